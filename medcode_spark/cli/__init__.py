@@ -1,0 +1,1 @@
+"""The `medcode` command: arguments in, one pipeline called, result printed."""

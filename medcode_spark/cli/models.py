@@ -1,0 +1,106 @@
+"""Commands that train models and use them. What can be refused without Spark is refused before it starts."""
+
+from typing import Annotated
+
+import typer
+
+from medcode_spark.cli import reports
+from medcode_spark.cli.options import (
+    JsonOption,
+    LakehouseOption,
+    ModelArgument,
+    RecipeArgument,
+    SetOption,
+    chosen_lakehouse,
+    session,
+)
+from medcode_spark.cli.output import print_json
+
+_MinScore = Annotated[float | None, typer.Option(min=0, max=1, help="The lowest score kept. Default: 0.01.")]
+
+
+def embed(
+    recipe: RecipeArgument = "mvc-rlda",
+    overrides: SetOption = None,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Build the vocabulary and word2vec. Training reuses them, or runs this first."""
+    from medcode_spark.pipelines.embed import embed
+    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
+
+    chosen, place = (load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require())
+    summary = embed(session(), place, chosen)
+    if as_json:
+        print_json(summary)
+    else:
+        print(f"{'Reused' if summary.reused else 'Built'} {summary.version}: {summary.words:,} words in {summary.path}")
+
+
+def train(
+    recipe: RecipeArgument,
+    name: Annotated[str, typer.Option(help="The name to register the model under.")],
+    overrides: SetOption = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Ranks to train with on Spark.")] = None,
+    engine: Annotated[str | None, typer.Option(help="horovod (the default for several workers) or torch.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue this name's unfinished run.")] = False,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a model and register it in MLflow."""
+    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
+
+    flags = {key: value for key, value in {"workers": workers, "engine": engine}.items() if value}
+    chosen, place = (
+        load_recipe(recipe, parse_overrides(overrides or ()) | flags),
+        chosen_lakehouse(lakehouse).require(),
+    )
+    from medcode_spark.pipelines.train import train
+
+    (print_json if as_json else reports.show_training)(train(session(), place, chosen, name=name, resume=resume))
+
+
+def evaluate(
+    model: ModelArgument,
+    split: Annotated[str, typer.Option(help="The split to score.")] = "dev",
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a model against the billed codes of one split."""
+    from medcode_spark.pipelines.evaluate import evaluate
+
+    place = chosen_lakehouse(lakehouse).require()
+    (print_json if as_json else reports.show_evaluation)(evaluate(session(), place, model, split=split))
+
+
+def code(
+    model: ModelArgument,
+    backfill: Annotated[bool, typer.Option("--backfill", help="Also recode what another model coded.")] = False,
+    min_score: _MinScore = None,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """The nightly job: code the encounters that are new or changed."""
+    from medcode_spark.pipelines.code import code
+
+    place = chosen_lakehouse(lakehouse).require()
+    summary = code(session(download=False), place, model, backfill=backfill, min_score=min_score)
+    (print_json if as_json else reports.show_coding)(summary)
+
+
+def suggest(
+    model: ModelArgument,
+    files: Annotated[list[str], typer.Argument(help="UTF-8 text files, each one encounter.")],
+    min_score: _MinScore = None,
+    top: Annotated[int | None, typer.Option(min=1, help="At most this many codes a file.")] = None,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Code text files, with no Spark."""
+    from medcode_spark.pipelines.suggest import suggest
+
+    for encounter, found in suggest(model, files, lakehouse=lakehouse, min_score=min_score, top=top):
+        if as_json:
+            print_json({"file": encounter.encounter_id, "suggestions": [code.as_dict() for code in found]})
+        else:
+            reports.show_suggestions(encounter, found)

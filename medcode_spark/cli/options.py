@@ -1,0 +1,32 @@
+"""The options that commands share, and the session and lakehouse behind them."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from medcode_spark.errors import MedcodeError
+from medcode_spark.lakehouse.place import Lakehouse
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+LakehouseOption = Annotated[
+    str | None,
+    typer.Option("--lakehouse", envvar="MEDCODE_LAKEHOUSE", help="A folder, a storage URI or catalog.schema."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ModelArgument = Annotated[str, typer.Argument(help="NAME (its champion), NAME@alias, NAME/version or a folder.")]
+RecipeArgument = Annotated[str, typer.Argument(help="A shipped recipe's name, or a YAML file.")]
+SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")]
+
+
+def chosen_lakehouse(lakehouse: str | None) -> Lakehouse:
+    if not lakehouse:
+        raise MedcodeError("No lakehouse is given. Add --lakehouse FOLDER, or set MEDCODE_LAKEHOUSE.")
+    return Lakehouse.at(lakehouse)
+
+
+def session(*, download: bool = True) -> "SparkSession":
+    from medcode_spark.lakehouse.session import get_session
+
+    return get_session(download=download)

@@ -1,0 +1,1 @@
+"""Data-parallel training on Spark. The only package that touches `sparkContext`."""

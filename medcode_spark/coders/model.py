@@ -1,0 +1,85 @@
+"""A loaded model: any coder, with the threshold and titles that turn its scores into suggestions."""
+
+import importlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from medcode_spark.coders.manifest import Manifest, read_files, read_manifest
+from medcode_spark.coders.protocol import Coder
+from medcode_spark.errors import InputError, ModelError
+from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note, Suggestion
+from medcode_spark.storage import Location
+
+# A kind's module has `load(manifest, files, *, bulk)`. It is imported only when a model needs it.
+KINDS = {"mvc": "medcode_spark.coders.mvc"}
+DEFAULT_SCORE_FLOOR = 0.01
+_BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: Manifest
+    coder: Coder = field(repr=False)
+
+    @classmethod
+    def load(cls, folder: Location, *, bulk: bool = False) -> "Model":
+        """`bulk` spends seconds on look-up tables that make each encounter several times cheaper."""
+        manifest = read_manifest(folder)
+        if manifest.kind not in KINDS:
+            raise ModelError(f"{folder} is a model of kind {manifest.kind!r}. Upgrade medcode-spark to use it.")
+        module = importlib.import_module(KINDS[manifest.kind])
+        model = cls(manifest, module.load(manifest, read_files(folder, manifest), bulk=bulk))
+        if not np.isfinite(model.coder.score([Encounter("", (Note("", "a trial run"),))]).scores).all():
+            raise ModelError(f"{folder} gives scores that are not numbers. Train it again.")
+        return model
+
+    @property
+    def score_floor(self) -> float:
+        """The lowest score that is kept by default. Never above the threshold."""
+        return min(DEFAULT_SCORE_FLOOR, self.manifest.threshold)
+
+    def suggest(
+        self, encounters: Iterable[Encounter], *, min_score: float | None = None, top: int | None = None
+    ) -> list[list[Suggestion]]:
+        """For each encounter, its codes best first. One without text gets none."""
+        floor = self.score_floor if min_score is None else min_score
+        return [found for batch in in_batches(encounters) for found in self._suggest(batch, floor, top)]
+
+    def _suggest(self, encounters: Sequence[Encounter], floor: float, top: int | None) -> Iterator[list[Suggestion]]:
+        labels, descriptions = self.manifest.labels, self.manifest.descriptions
+        threshold = float(np.float32(self.manifest.threshold))
+        scored = self.coder.score(encounters)
+        if not np.isfinite(scored.scores).all():
+            raise ModelError("The model gave a score that is not a number. Train it again.")
+        for row, scores in enumerate(scored.scores):
+            if not encounters[row].has_text:
+                yield []
+                continue
+            kept = np.flatnonzero(scores >= floor)
+            kept = kept[np.argsort(-scores[kept], kind="stable")][:top]
+            found = zip(kept.tolist(), scores[kept].tolist(), scored.evidence(row, kept), strict=True)
+            yield [
+                Suggestion(*labels[label], descriptions[label], score, score >= threshold, evidence)
+                for label, score, evidence in found
+            ]
+
+
+def in_batches(encounters: Iterable[Encounter]) -> Iterator[list[Encounter]]:
+    """Large enough for efficient matrix products, and small enough to bound memory."""
+    batch: list[Encounter] = []
+    chars = 0
+    for encounter in encounters:
+        size = sum(len(note.text) for note in encounter.notes)
+        if size > MAX_ENCOUNTER_CHARS:
+            raise InputError(
+                f"Encounter {encounter.encounter_id} has {size:,} characters; the limit is {MAX_ENCOUNTER_CHARS:,}."
+            )
+        if batch and (len(batch) == _BATCH_ENCOUNTERS or chars + size > _BATCH_CHARS):
+            yield batch
+            batch, chars = [], 0
+        batch.append(encounter)
+        chars += size
+    if batch:
+        yield batch

@@ -1,0 +1,1 @@
+"""Code systems, their spelling and their titles."""

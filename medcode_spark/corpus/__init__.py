@@ -1,0 +1,1 @@
+"""From the lakehouse's tables to vocabulary, labels and token shards."""

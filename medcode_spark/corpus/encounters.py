@@ -1,0 +1,70 @@
+"""Joins notes and codes by encounter."""
+
+import math
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from medcode_spark.records import MAX_ENCOUNTER_CHARS
+
+_HOLDOUT_ONE_IN = 10
+_LEAST_CHARS_A_TASK, _MOST_CHARS_A_TASK = 200_000, 64_000_000
+
+# Spark's default of 10,000 rows a batch suits numbers, not whole hospital stays.
+ARROW_BATCH_LIMITS = {
+    "spark.sql.execution.arrow.maxRecordsPerBatch": 256,
+    "spark.sql.execution.arrow.maxBytesPerBatch": 8_000_000,
+}
+
+
+def with_roles(encounters: DataFrame, splits: Sequence[str]) -> DataFrame:
+    """The encounters that training uses, each with the `role` train, dev or background."""
+    chosen, split = F.col("split").isin(*splits), F.col("split")
+    if "dev" in splits:
+        held_out = chosen & (F.pmod(F.xxhash64("patient_id", F.lit("holdout")), F.lit(_HOLDOUT_ONE_IN)) == 0)
+    else:
+        held_out = split == "dev"
+    role = F.when(held_out, "dev").when(chosen, "train").when(split == "background", "background")
+    return encounters.withColumn("role", role).where("role IS NOT NULL")
+
+
+def is_readable(categories: Sequence[str] | None) -> Column:
+    """True for a note that has text and is of a category that the model reads."""
+    has_text = F.col("text_length") > 0
+    return has_text & F.lower("category").isin([name.lower() for name in categories]) if categories else has_text
+
+
+def readable_notes(notes: DataFrame, categories: Sequence[str] | None) -> DataFrame:
+    """Without `patient_id`: the encounter's is the one that counts."""
+    return notes.where(is_readable(categories) & F.col("encounter_id").isNotNull()).drop("patient_id", "bucket")
+
+
+def with_lengths(encounters: DataFrame, notes: DataFrame, categories: Sequence[str] | None) -> DataFrame:
+    """The encounters that have text and are within the limit, with their `chars`. Reads no note text."""
+    lengths = readable_notes(notes, categories).groupBy("encounter_id").agg(F.sum("text_length").alias("chars"))
+    return encounters.join(lengths.where(F.col("chars") <= MAX_ENCOUNTER_CHARS), "encounter_id")
+
+
+def with_notes(encounters: DataFrame, notes: DataFrame, categories: Sequence[str] | None, tasks: int) -> DataFrame:
+    """The encounters that have text, in `tasks` partitions, with `note_ids` and `texts` in reading order.
+
+    That order is by time, then by id, with shorter ids first so that 9 comes before 10.
+    """
+    note = F.struct("written_at", F.length("note_id"), "note_id", "text")
+    ordered = (
+        readable_notes(notes, categories)
+        .join(F.broadcast(encounters), "encounter_id")  # so that only wanted text is shuffled, and once
+        .select(*encounters.columns, note.alias("note"))
+        .repartition(tasks, "encounter_id")
+        .groupBy(*encounters.columns)
+        .agg(F.sort_array(F.collect_list("note")).alias("notes"))
+    )
+    return ordered.withColumns({"note_ids": F.col("notes.note_id"), "texts": F.col("notes.text")}).drop("notes")
+
+
+def task_count(spark: SparkSession, chars: int) -> int:
+    """Whole waves of tasks of about equal size, or fewer tasks than one wave for a small job."""
+    setting = spark.conf.get("spark.sql.shuffle.partitions") or ""
+    wave = int(setting) if setting.isdigit() else 200
+    return max(1, min(chars // _LEAST_CHARS_A_TASK, wave * math.ceil(chars / _MOST_CHARS_A_TASK / wave)))

@@ -1,0 +1,74 @@
+"""Which codes a model learns, and which encounters count as labelled for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from medcode_spark.codes.systems import revision_of
+from medcode_spark.errors import MedcodeError
+from medcode_spark.records import Code
+
+
+@dataclass(frozen=True, repr=False)
+class LabelSet:
+    systems: tuple[str, ...]
+    labels: tuple[Code, ...]
+    counts: tuple[int, ...]
+    """How many training encounters have each label."""
+    titles: tuple[str | None, ...]
+    unseen: tuple[Code, ...]
+    """Codes that only the held-out encounters have."""
+
+
+def choose_labels(
+    encounters: DataFrame, billed: DataFrame, titles: DataFrame, systems: Sequence[str] | None
+) -> LabelSet:
+    """`encounters` has a `role` of train or dev."""
+    rows = sorted(
+        billed.join(encounters, "encounter_id")
+        .groupBy("system", "code")
+        .agg(F.count_if(F.col("role") == "train").alias("uses"))
+        .join(titles, ["system", "code"], "left")
+        .collect()
+    )
+    present = sorted({row.system for row in rows if row.uses})
+    if not present:
+        raise MedcodeError("No training encounter has both text and billed codes. Check `splits` and `categories`.")
+    if missing := sorted(set(systems or ()) - set(present)):
+        raise MedcodeError(f"No training encounter has {missing[0]} codes. They have: {', '.join(present)}.")
+    chosen = tuple(systems or present)
+    if len({revision_of(system) for system in chosen}) > 1:
+        example = ",".join(system for system in chosen if system in revision_of(chosen[0]))
+        raise MedcodeError(
+            f"One model cannot learn {', '.join(chosen)} together: no stay is billed in all of them. "
+            f"Choose, as in --set systems=[{example}]."
+        )
+    trained = [row for row in rows if row.system in chosen and row.uses]
+    return LabelSet(
+        chosen,
+        labels=tuple(Code(row.system, row.code) for row in trained),
+        counts=tuple(row.uses for row in trained),
+        titles=tuple(row.title for row in trained),
+        unseen=tuple(Code(row.system, row.code) for row in rows if row.system in chosen and not row.uses),
+    )
+
+
+def labelled(encounters: DataFrame, billed: DataFrame, systems: Sequence[str]) -> DataFrame:
+    """An encounter with no code of the model's ICD revision is unlabelled, not negative."""
+    revision = [member for system in systems for member in revision_of(system)]
+    return encounters.join(billed.where(F.col("system").isin(revision)), "encounter_id", "semi")
+
+
+def with_gold(encounters: DataFrame, billed: DataFrame, codes: Sequence[Code]) -> DataFrame:
+    """Adds `gold`: the positions in `codes` of the encounter's billed codes."""
+    numbered = pd.DataFrame(list(codes), columns=["system", "code"]).reset_index()
+    positions = billed.sparkSession.createDataFrame(numbered, "index int, system string, code string")
+    gold = (
+        billed.join(F.broadcast(positions), ["system", "code"])
+        .groupBy("encounter_id")
+        .agg(F.sort_array(F.collect_list("index")).alias("gold"))
+    )
+    return encounters.join(gold, "encounter_id", "left").withColumn("gold", F.coalesce("gold", F.array()))

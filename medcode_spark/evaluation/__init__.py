@@ -1,0 +1,1 @@
+"""Metrics that add up over batches, partitions and ranks."""

@@ -1,0 +1,1 @@
+"""Coding and scoring as DataFrame transforms."""

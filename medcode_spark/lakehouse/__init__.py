@@ -1,0 +1,1 @@
+"""The Delta tables, their views and the Spark session."""

@@ -1,0 +1,83 @@
+"""Reading and writing the Delta tables, in SQL and DataFrame calls that Spark Connect also has."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame, SparkSession
+
+from medcode_spark.lakehouse.place import FORMAT_VERSION, Lakehouse
+from medcode_spark.lakehouse.schema import TABLES, VIEWS
+
+_COMMIT_ATTEMPTS = 5
+_CONFLICTS = ("DELTA_CONCURRENT", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Tables pinned at one version each, so that an ingest cannot shift a running job's data."""
+
+    tables: "Tables"
+    versions: Mapping[str, int]
+
+    def __getitem__(self, name: str) -> DataFrame:
+        return self.tables.spark.sql(self.tables.select(name, self.versions))
+
+
+@dataclass(frozen=True)
+class Tables:
+    spark: SparkSession
+    lakehouse: Lakehouse
+
+    def create(self) -> None:
+        if self.lakehouse.exists():
+            return
+        for name, table in TABLES.items():
+            self.commit_sql(
+                f"CREATE TABLE IF NOT EXISTS {self.lakehouse.sql_name(name)} ({table.columns}) USING delta "
+                f"TBLPROPERTIES ('delta.dataSkippingStatsColumns' = '{table.statistics}', "
+                f"'delta.autoOptimize.autoCompact' = 'true', 'medcode.format_version' = '{FORMAT_VERSION}')"
+            )
+        if self.lakehouse.catalog_schema:
+            for name in VIEWS:
+                self.spark.sql(f"CREATE OR REPLACE VIEW {self.lakehouse.sql_name(name)} AS {self.select(name)}")
+        self.lakehouse.mark_created()
+
+    def read(self, name: str) -> DataFrame:
+        """A table or a view, as it is when an action runs."""
+        return self.spark.sql(self.select(name))
+
+    def snapshot(self, names: Iterable[str]) -> Snapshot:
+        return Snapshot(self, {name: self.version(name) for name in names})
+
+    def version(self, name: str) -> int:
+        return self.spark.sql(f"DESCRIBE HISTORY {self.lakehouse.sql_name(name)} LIMIT 1").collect()[0].version
+
+    def append(self, name: str, rows: DataFrame) -> None:
+        writer = rows.write.format("delta").mode("append")
+        if self.lakehouse.catalog_schema:
+            writer.saveAsTable(self.lakehouse.sql_name(name))
+        else:
+            writer.save((self.lakehouse.files / name).uri)
+
+    def commit_sql(self, statement: str) -> None:
+        retry_on_conflict(lambda: self.spark.sql(statement).collect())
+
+    def select(self, name: str, versions: Mapping[str, int] | None = None) -> str:
+        """The query that gives a table or a view."""
+        names = {table: self.lakehouse.sql_name(table) for table in TABLES}
+        for table, version in (versions or {}).items():
+            names[table] += f" VERSION AS OF {int(version)}"
+        return VIEWS[name].format_map(names) if name in VIEWS else f"SELECT * FROM {names[name]}"
+
+
+def retry_on_conflict(commit: Callable[[], object]) -> None:
+    """Of two writers that read what they change, Delta fails the later. Its second try sees the first's work."""
+    for attempt in range(1, _COMMIT_ATTEMPTS + 1):
+        try:
+            commit()
+            return
+        except Exception as error:  # classic and Connect sessions share no class for these
+            if attempt == _COMMIT_ATTEMPTS or not any(conflict in str(error) for conflict in _CONFLICTS):
+                raise
+            time.sleep(attempt)

@@ -1,0 +1,105 @@
+"""MVC-LDA and MVC-RLDA for training. Equation numbers are the paper's.
+
+Shapes: B documents, N tokens, E embedding dimensions, F filters, L labels.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from medcode_spark.models.mvc_settings import MvcSettings
+
+
+class DescriptionEncoder(nn.Module):
+    """The function f of equation 6. It has no embedding of its own: the caller's is tied to it."""
+
+    def __init__(self, dimensions: int, filters: int, kernel_size: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv1d(dimensions, filters, kernel_size, padding=kernel_size // 2)
+        self.dense = nn.Linear(filters, filters)
+
+    def forward(self, words: Tensor, present: Tensor) -> Tensor:
+        """(titles, N, E) vectors and their (titles, N) mask to (titles, F)."""
+        features = self.convolution(words.transpose(1, 2))[:, :, : present.shape[1]]
+        return self.dense(features.masked_fill(~present[:, None], -torch.inf).amax(2)).sigmoid()
+
+
+class Mvc(nn.Module):
+    """The network after the embedding, which the trainer owns because it is updated row by row."""
+
+    def __init__(self, settings: MvcSettings, *, dimensions: int, prior: Tensor, longest: int) -> None:
+        """`prior` is each label's share of training encounters; `longest` the longest training input."""
+        super().__init__()
+        self.settings, self.longest = settings, longest
+        filters, labels = settings.filters, len(prior)
+        self.views = nn.ModuleList(nn.Conv1d(dimensions, filters, size, bias=False) for size in settings.kernel_sizes)
+        self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(labels, filters)))
+        self.output = nn.Parameter(torch.zeros(labels, filters))
+        # With a zero output and the length term at one half, the first prediction is the label prior.
+        self.bias = nn.Parameter(torch.logit(prior, eps=1e-6) - 0.5 * settings.length_term)
+        if settings.length_term:
+            self.length_weight = nn.Parameter(torch.zeros(labels))
+            self.length_bias = nn.Parameter(torch.zeros(labels))
+        if settings.description_weight:
+            self.description = DescriptionEncoder(dimensions, filters, max(settings.kernel_sizes))
+
+    def convolve(self, vectors: Tensor, documents: Sequence[Tensor]) -> list[Tensor]:
+        """Equation 1: an (N, F) matrix for each document.
+
+        The documents are laid end to end with zeros between them, so no work is spent on padding.
+        """
+        reach = max(self.settings.kernel_sizes) // 2
+        gap = documents[0].new_zeros(reach)
+        packed = torch.cat([gap, *(part for tokens in documents for part in (tokens, gap))])
+        words = F.dropout(F.embedding(packed, vectors), self.settings.dropout, self.training)
+        length = len(packed) - 2 * reach
+        strongest = None
+        for size, view in zip(self.settings.kernel_sizes, self.views, strict=True):
+            start = reach - size // 2
+            response = view(words[start : start + length + size - 1].T[None])[0]
+            strongest = response if strongest is None else torch.maximum(strongest, response)
+        assert strongest is not None
+        pieces = [count for tokens in documents for count in (len(tokens), reach)][:-1]
+        return list(strongest.T.float().tanh().split(pieces)[::2])
+
+    def forward(self, vectors: Tensor, documents: Sequence[Tensor]) -> Tensor:
+        """(B, L) logits. `documents` index the rows of `vectors`, whose row 0 is zero."""
+        features = self.convolve(vectors, documents)
+        lengths = torch.tensor([len(tokens) for tokens in documents], device=vectors.device) / self.longest
+        # A sum over thousands of tokens loses too much in bf16.
+        with torch.autocast(vectors.device.type, enabled=False):
+            if self.settings.attention == "softmax":
+                logits = torch.stack([self._attend(C) for C in features])
+            else:
+                # Equation 2 is a plain sum, so past the longest training input it is scaled back.
+                logits = self._pool(features) / lengths.clamp(min=1)[:, None]
+            if self.settings.length_term:
+                logits = logits + (lengths.clamp(max=1)[:, None] * self.length_weight + self.length_bias).sigmoid()
+            return logits + self.bias
+
+    def _pool(self, features: list[Tensor]) -> Tensor:
+        """Equations 2 and 4 as U'(C'C)V, which never makes a tokens-by-labels matrix."""
+        grams = torch.stack([C.T @ C for C in features])
+        return ((self.attention @ grams) * self.output).sum(2)
+
+    def _attend(self, C: Tensor) -> Tensor:
+        keys = C.contiguous()[None, None]
+        pooled = F.scaled_dot_product_attention(self.attention[None, None], keys, keys, scale=1.0)
+        return (pooled[0, 0] * self.output).sum(1)
+
+    def loss(self, vectors: Tensor, documents: Sequence[Tensor], gold: Tensor, titles: Tensor) -> Tensor:
+        """Equation 6 for each document, summed over labels.
+
+        `titles` is (labels in `gold`, N), padded with 0 and in label order, so each is encoded once.
+        """
+        losses = F.binary_cross_entropy_with_logits(self(vectors, documents), gold, reduction="none").sum(1)
+        if not self.settings.description_weight:
+            return losses
+        billed = gold.any(0).nonzero()[:, 0]
+        titled = titles[:, 0] != 0
+        billed, titles = billed[titled], titles[titled]
+        targets = self.description(F.embedding(titles, vectors), titles != 0)
+        distances = (self.attention[billed] - targets).square().sum(1)
+        return losses + self.settings.description_weight * (gold[:, billed] * distances).sum(1)

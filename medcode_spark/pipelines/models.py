@@ -1,0 +1,28 @@
+"""Finds the model that a user names."""
+
+import os
+from typing import TYPE_CHECKING
+
+from medcode_spark.coders.manifest import find_model
+from medcode_spark.errors import ModelError
+from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
+from medcode_spark.storage import Location, PathLike
+
+if TYPE_CHECKING:
+    from medcode_spark.registry.store import Registry
+
+
+def open_registry(lakehouse: Lakehouse) -> "Registry":
+    from medcode_spark.registry.store import Registry  # MLflow takes seconds to import
+
+    is_folder = lakehouse.files.is_local and not lakehouse.catalog_schema
+    return Registry(lakehouse.files / "mlflow" if is_folder else None, lakehouse.models)
+
+
+def resolve_model(model: PathLike, lakehouse: LakehouseLike | None) -> tuple[str, Location]:
+    """A name for the model that does not move, and its folder. An alias is read here, once."""
+    if folder := find_model(Location.of(model)):
+        return folder.uri, folder
+    if lakehouse is None:
+        raise ModelError(f"{model} is not a model's folder. For a registered name, give --lakehouse too.")
+    return open_registry(Lakehouse.at(lakehouse).require()).resolve(os.fspath(model))

@@ -1,0 +1,144 @@
+"""Strict, streaming reading of delimited files.
+
+Spark's CSV reader accepts a file that ends inside a quoted note, rewrites line breaks within notes,
+and quotes the row in its errors. Python's does none of these.
+"""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain, islice
+
+from medcode_spark.codes.systems import parse_code
+from medcode_spark.errors import InputError
+from medcode_spark.records import Code
+from medcode_spark.sources.rows import Row
+from medcode_spark.sources.text_files import open_text
+from medcode_spark.storage import Location
+
+MAX_NOTE_CHARS = 100_000_000
+_LINES_ABOVE_HEADER = 20
+_ID = re.compile(r"(\d+)\.0+|((?!\d\.\d+E\+)\S{1,200})", re.IGNORECASE)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?)?Z?")
+
+
+class BadCell(Exception):
+    """Says what is wrong with a cell without quoting it: a shifted column could hold note text."""
+
+
+class Cells:
+    """One row, by lower-case column name."""
+
+    __slots__ = ("_positions", "_values")
+
+    def __init__(self, positions: dict[str, int], values: list[str]) -> None:
+        self._positions, self._values = positions, values
+
+    def raw(self, column: str) -> str:
+        return self._values[self._positions[column]] if column in self._positions else ""
+
+    def text(self, column: str) -> str | None:
+        return self.raw(column).strip() or None
+
+    def optional_id(self, column: str) -> str | None:
+        """`7.0` is how pandas writes the id 7 in a column that has gaps."""
+        if (text := self.text(column)) is None:
+            return None
+        if not (match := _ID.fullmatch(text)):
+            raise BadCell(f"{column.upper()} is not an id: it has spaces, or a spreadsheet rounded it")
+        return match[1] or match[2]
+
+    def id(self, column: str) -> str:
+        if (value := self.optional_id(column)) is None:
+            raise BadCell(f"{column.upper()} is empty")
+        return value
+
+    def number(self, column: str) -> int | None:
+        if (text := self.text(column)) is None:
+            return None
+        if not (match := re.fullmatch(r"(\d{1,9})(\.0+)?", text)):
+            raise BadCell(f"{column.upper()} is not a whole number")
+        return int(match[1])
+
+    def time(self, column: str) -> datetime | None:
+        if (text := self.text(column)) is None:
+            return None
+        try:
+            if match := _YEAR_FIRST.fullmatch(text):
+                year, month, day, hour, minute, second = (int(part) for part in match.groups("0"))
+                return datetime(year, month, day, hour, minute, second)
+        except ValueError:
+            raise BadCell(f"{column.upper()} is not a date on the calendar") from None
+        raise BadCell(
+            f"{column.upper()} is not written as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS "
+            "(other spellings leave day, month or time zone in doubt)"
+        )
+
+    def code(self, column: str, system: str) -> Code | None:
+        if (text := self.text(column)) is None:
+            return None
+        if (code := parse_code(system, text)) is None:
+            hint = "; a spreadsheet may have dropped its leading zeros" if text.isdigit() else ""
+            raise BadCell(f"{column.upper()} is not in the form of an {system} code{hint}")
+        return code
+
+
+def read_with_header(file: Location, required: Sequence[str], convert: Callable[[Cells], Row]) -> Iterator[Row]:
+    with open_text(file) as text:
+        top = list(islice(text, _LINES_ABOVE_HEADER))
+        index, delimiter, header = _find_header(file, top, required)
+        reader = csv.reader(chain(top[index + 1 :], text), delimiter=delimiter, strict=True)
+        yield from _convert_rows(file, reader, header, convert, first_line=index + 2)
+
+
+def read_tab_separated(file: Location, columns: Sequence[str], convert: Callable[[Cells], Row]) -> Iterator[Row]:
+    """A file with no header and no quoting."""
+    with open_text(file) as text:
+        reader = csv.reader(text, delimiter="\t", quoting=csv.QUOTE_NONE)
+        yield from _convert_rows(file, reader, columns, convert, first_line=1)
+
+
+def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    closest = list(required)
+    for index, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            header = [name.strip().lower() for name in next(csv.reader([line[:100_000]], delimiter=delimiter))]
+            missing = [name for name in required if name not in header]
+            if not missing:
+                if repeated := {name for name in header if name and header.count(name) > 1}:
+                    raise InputError(f"{file} has two columns named {min(repeated).upper()}. Remove one.")
+                return index, delimiter, header
+            closest = min(closest, missing, key=len)
+    if not lines:
+        raise InputError(f"{file} is empty: it has not even a header row. Export it again.")
+    raise InputError(f"{file} lacks the column {', '.join(closest).upper()}. Export it with its header row.")
+
+
+def _convert_rows(
+    file: Location, reader: "csv._reader", header: Sequence[str], convert: Callable[[Cells], Row], first_line: int
+) -> Iterator[Row]:
+    csv.field_size_limit(MAX_NOTE_CHARS)
+    positions = {name: position for position, name in enumerate(header)}
+    line = first_line
+    try:
+        for values in reader:
+            if not any(value and not value.isspace() for value in values):
+                row: Row = {"kind": "blank"}
+            elif len(values) != len(header):
+                raise BadCell(f"the row has {len(values)} fields, not {len(header)}: it is malformed or truncated")
+            else:
+                row = convert(Cells(positions, values))
+            row["line"] = line
+            yield row
+            line = first_line + reader.line_num
+    except BadCell as error:
+        raise InputError(f"{file}, line {line}: {error}.") from None
+    except csv.Error as error:
+        if "end of data" in str(error):
+            cause = "the file ends inside a quoted field, so it is truncated"
+        elif "field limit" in str(error):
+            cause = f"a field is longer than the limit of {MAX_NOTE_CHARS:,} characters"
+        else:
+            cause = 'the row is malformed: a quote inside a quoted field must be doubled ("")'
+        raise InputError(f"{file}, line {line}: {cause}.") from None

@@ -1,0 +1,27 @@
+"""Published split files: one encounter id a line, as Mullenbach et al. (2018) give them."""
+
+from functools import partial
+
+from medcode_spark.errors import InputError
+from medcode_spark.sources.delimited import Cells, read_tab_separated
+from medcode_spark.sources.rows import Row, SourceFile
+from medcode_spark.storage import Location
+
+
+def split_files(folder: Location) -> list[SourceFile]:
+    present = {file.name.lower(): file for file in folder.children()}
+    files = []
+    for split in ("train", "dev", "test"):
+        names = [f"{split}_{subset}_hadm_ids.csv" for subset in ("full", "50")]
+        file = next((present[name] for name in names if name in present), None)
+        if file is None:
+            raise InputError(f"{folder} has no {names[0]}. Split files hold one admission id a line.")
+        files.append(SourceFile(file.name, partial(read_tab_separated, file, ["hadm_id"], partial(_row, split))))
+    return files
+
+
+def _row(split: str, cells: Cells) -> Row:
+    encounter_id = cells.id("hadm_id").strip('"')
+    if encounter_id.lower() == "hadm_id":
+        return {"kind": "blank"}
+    return {"kind": "split", "encounter_id": encounter_id, "split": split}

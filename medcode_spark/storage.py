@@ -1,0 +1,145 @@
+"""Files on a local disk or at a storage URI, behind one path type."""
+
+import json
+import os
+import re
+import socket
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec
+import psutil
+
+from medcode_spark.errors import MedcodeError
+
+PathLike = str | os.PathLike[str]
+_ABANDONED_AFTER_SECONDS = 14 * 24 * 3600
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """An absolute path or a URI. Spark and fsspec both accept `uri`."""
+
+    uri: str
+
+    @classmethod
+    def of(cls, place: "PathLike | Location") -> "Location":
+        text = str(place).removeprefix("file://")
+        return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.uri}/{name}")
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.uri.rpartition("/")[0])
+
+    @property
+    def glob_escaped(self) -> str:
+        """For Spark's file readers, which take every path as a pattern."""
+        return re.sub(r"([\[\]{}*?\\])", r"\\\1", self.uri)
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.uri
+
+    @property
+    def fs(self) -> fsspec.AbstractFileSystem:
+        try:
+            return fsspec.filesystem("file" if self.is_local else self.uri.partition("://")[0])
+        except (ImportError, ValueError) as error:
+            raise MedcodeError(f"Cannot reach {self.uri}: {error}") from None
+
+    def exists(self) -> bool:
+        self.fs.invalidate_cache()
+        return bool(self.fs.exists(self.uri))
+
+    def is_folder(self) -> bool:
+        return bool(self.fs.isdir(self.uri))
+
+    def children(self) -> list["Location"]:
+        if not (self.exists() and self.is_folder()):
+            return []
+        names = (entry.rstrip("/").rpartition("/")[2] for entry in self.fs.ls(self.uri, detail=False))
+        return sorted(self / name for name in names)
+
+    def make_folder(self) -> None:
+        if self.is_local:
+            os.makedirs(self.uri, mode=0o700, exist_ok=True)
+
+    def open(self, mode: str = "rb", **options: Any) -> IO[Any]:
+        return self.fs.open(self.uri, mode, **options)
+
+    def read_bytes(self) -> bytes:
+        self.fs.invalidate_cache()
+        return self.fs.cat_file(self.uri)
+
+    def write_bytes(self, content: bytes) -> None:
+        """A reader sees the old content or the new, never a part."""
+        if not self.is_local:
+            self.fs.pipe_file(self.uri, content)  # an object appears only once it is whole
+            return
+        self.parent.make_folder()
+        partial = f"{self.parent}/.{self.name}.{os.getpid()}.partial"
+        with open(partial, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, self.uri)
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
+
+    def write_json(self, value: Any) -> None:
+        self.write_bytes(json.dumps(value, ensure_ascii=False).encode())
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            self.fs.rm(self.uri, recursive=True)
+
+
+def claim_scratch(parent: Location) -> Location:
+    """A new folder named for this process, after clearing out those that killed processes left."""
+    host = socket.gethostname()
+    for folder in parent.children():
+        started, pid, _, owner = [*folder.name.split("_", 3), "", "", ""][:4]
+        if not (started.isdigit() and pid.isdigit()):
+            continue
+        dead = owner == host and not psutil.pid_exists(int(pid))
+        if dead or time.time() - int(started) > _ABANDONED_AFTER_SECONDS:
+            folder.remove()
+    folder = parent / f"{int(time.time())}_{os.getpid()}_{uuid.uuid4().hex[:8]}_{host}"
+    folder.make_folder()
+    return folder
+
+
+@contextmanager
+def scratch(parent: Location) -> Iterator[Location]:
+    """A folder for files that hold note text and must not outlive the job."""
+    folder = claim_scratch(parent)
+    try:
+        yield folder
+    finally:
+        folder.remove()
+
+
+def host_cache() -> Path:
+    """A folder on this host's own disk that only this user can read, shared by Python workers."""
+    folder = Path(tempfile.gettempdir()) / f"medcode-spark-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise MedcodeError(f"{folder} belongs to another user. Set TMPDIR to a folder of your own.")
+    return folder

@@ -1,0 +1,1 @@
+"""A seeded, made-up hospital in MIMIC-III's format."""

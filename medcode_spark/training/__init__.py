@@ -1,0 +1,1 @@
+"""Training loops and readers. Nothing here needs Spark."""

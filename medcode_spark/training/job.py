@@ -1,0 +1,48 @@
+"""Everything that a rank needs in order to train. It is pickled and sent to each one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import nn
+
+from medcode_spark.records import Code
+from medcode_spark.storage import Location
+from medcode_spark.training.settings import LoopSettings
+from medcode_spark.training.shards import Shard
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TrainingJob:
+    settings: LoopSettings
+    network: Callable[[], nn.Module]
+    """Builds a module with `forward(vectors, documents)` and `loss(vectors, documents, gold, titles)`."""
+    vectors: np.ndarray
+    """(words, dimensions): where the embedding starts."""
+    titles: np.ndarray
+    """(labels, tokens): each label's title as token ids, padded with 0."""
+    codes: Sequence[Code]
+    """The labels, then the codes that only the held-out encounters have."""
+    train: Sequence[Shard]
+    dev: Sequence[Shard]
+    checkpoint: Location
+    """Training continues from this file if it exists, and leaves its result there."""
+
+
+@dataclass
+class Progress:
+    """Where a run stands. With the seed, `epoch` and `batch` fix the reader's position and all random state."""
+
+    epoch: int = 0
+    batch: int = 0
+    step: int = 0
+    loss_sum: float = 0.0
+    loss_count: int = 0
+    best_epoch: int = -1
+    history: list[dict[str, float]] = field(default_factory=list)
+    """Each epoch's loss, threshold and held-out metrics."""
+    finished: bool = False
+
+    @property
+    def best(self) -> dict[str, float]:
+        return self.history[self.best_epoch]

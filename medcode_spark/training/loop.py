@@ -1,0 +1,104 @@
+"""The one training loop, for a single process and for every cluster engine."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+import torch
+
+from medcode_spark.errors import MedcodeError
+from medcode_spark.evaluation.tally import Tally
+from medcode_spark.training.batches import epoch_batches
+from medcode_spark.training.checkpoint import Checkpoint
+from medcode_spark.training.engine import Engine
+from medcode_spark.training.job import Progress, TrainingJob
+from medcode_spark.training.learner import Learner
+from medcode_spark.training.shards import Example
+
+_DEV_BATCH_EXAMPLES, _DEV_BATCH_TOKENS = 16, 16_000
+_THRESHOLD_FREE_METRICS = ("map", "pr_auc", "precision_at_8", "micro_f1_at_half")
+
+
+def fit(job: TrainingJob, engine: Engine, report: Callable[[Progress], None] = lambda _: None) -> None:
+    """Trains until held-out micro-F1 stops rising. All ranks see the same sums, so they stop together."""
+    settings, learner = job.settings, Learner(job, engine)
+    progress, best = Progress(), {}
+    if job.checkpoint.exists():
+        saved = Checkpoint.read(job.checkpoint)
+        learner.restore(saved.groups)
+        progress, best = saved.progress, saved.groups.get("best", {})
+        del saved
+    steps_an_epoch = math.ceil(max(shard.rows for shard in job.train) / settings.batch_size)
+
+    def save() -> None:
+        if engine.rank == 0:
+            Checkpoint(progress, {**learner.state(), "best": best}).write(job.checkpoint)
+
+    while not progress.finished:
+        seed = settings.seed * 100_003 + progress.epoch
+        batches = epoch_batches(
+            engine.read(job.train[engine.rank].files, seed),
+            steps=steps_an_epoch,
+            batch_size=settings.batch_size,
+            segment=settings.segment_tokens,
+            seed=seed,
+            rank=engine.rank,
+        )
+        for batch in islice(batches, progress.batch, None):
+            progress.loss_sum += learner.step(batch, progress.step)
+            progress.loss_count += len(batch)
+            progress.batch += 1
+            progress.step += 1
+            if progress.step == settings.max_steps:
+                break
+            if progress.step % settings.checkpoint_steps == 0:
+                save()
+            report(progress)
+        if _end_epoch(job, engine, learner, progress):
+            best = learner.weights()
+        save()
+        report(progress)
+
+
+def _end_epoch(job: TrainingJob, engine: Engine, learner: Learner, progress: Progress) -> bool:
+    """Scores the held-out encounters and moves `progress` on. True if this epoch is the best so far."""
+
+    def over_all_ranks(values: object) -> torch.Tensor:
+        return engine.sum(torch.tensor(values, dtype=torch.float64, device=engine.device)).cpu()
+
+    loss_sum, loss_count = over_all_ranks([progress.loss_sum, progress.loss_count]).tolist()
+    if not math.isfinite(loss_sum):
+        raise MedcodeError("Training diverged: the loss is not a number. Lower learning_rate.")
+    tally = Tally(job.codes)
+    for batch in _dev_batches(engine.read(job.dev[engine.rank].files, None)):
+        tally.add(learner.scores(batch), [example.labels for example in batch])
+    tally.totals[:] = over_all_ranks(tally.totals).numpy()
+    threshold, micro_f1 = tally.best_threshold()
+    metrics = tally.metrics()
+    progress.history.append(
+        {"loss": loss_sum / loss_count, "threshold": threshold, "dev_micro_f1": micro_f1}
+        | {f"dev_{name}": metrics[name] for name in _THRESHOLD_FREE_METRICS}
+    )
+    improved = progress.best_epoch < 0 or micro_f1 > progress.best["dev_micro_f1"]
+    if improved:
+        progress.best_epoch = progress.epoch
+    progress.finished = (
+        progress.epoch - progress.best_epoch >= job.settings.patience
+        or progress.epoch + 1 >= job.settings.max_epochs
+        or progress.step == job.settings.max_steps
+    )
+    progress.epoch += 1
+    progress.batch, progress.loss_sum, progress.loss_count = 0, 0.0, 0
+    return improved
+
+
+def _dev_batches(row_groups: Iterable[list[Example]]) -> Iterator[list[Example]]:
+    for group in row_groups:
+        batch: list[Example] = []
+        for example in group:
+            batch.append(example)
+            if len(batch) == _DEV_BATCH_EXAMPLES or sum(len(kept.tokens) for kept in batch) >= _DEV_BATCH_TOKENS:
+                yield batch
+                batch = []
+        if batch:
+            yield batch

@@ -1,0 +1,48 @@
+"""The record of an unfinished run, which lets `--resume` train on the same data with the same settings."""
+
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from medcode_spark.errors import MedcodeError
+from medcode_spark.storage import Location
+
+# These change when a run stops or how it is run, not what any step computes.
+_MAY_CHANGE = ("max_epochs", "max_steps", "patience", "checkpoint_steps", "engine")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Location
+    run_id: str
+    recipe: dict[str, Any]
+    table_versions: dict[str, int]
+
+    @property
+    def checkpoint(self) -> Location:
+        return self.folder / "checkpoint.safetensors"
+
+    @classmethod
+    def begin(cls, parent: Location, run_id: str, recipe: dict[str, Any], table_versions: dict[str, int]) -> "Run":
+        run = cls(parent / f"{time.time_ns()}-{run_id}", run_id, recipe, table_versions)
+        (run.folder / "run.json").write_json({key: value for key, value in asdict(run).items() if key != "folder"})
+        return run
+
+    @classmethod
+    def latest(cls, parent: Location, recipe: dict[str, Any]) -> "Run | None":
+        for folder in reversed(parent.children()):
+            if (folder / "run.json").exists() and (
+                run := cls(folder, **(folder / "run.json").read_json())
+            ).checkpoint.exists():
+                changed = [key for key in recipe if key not in _MAY_CHANGE and recipe[key] != run.recipe.get(key)]
+                if changed:
+                    earlier = ", ".join(f"{key}={run.recipe.get(key)}" for key in changed)
+                    raise MedcodeError(f"The unfinished run had {earlier}. Resume with that, or leave out --resume.")
+                return run
+        return None
+
+    def discard(self) -> None:
+        """Removes this run's checkpoint, and those of the abandoned runs before it."""
+        for folder in self.folder.parent.children():
+            if folder <= self.folder:
+                folder.remove()
