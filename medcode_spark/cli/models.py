@@ -77,6 +77,7 @@ def code(
     model: ModelArgument,
     backfill: Annotated[bool, typer.Option("--backfill", help="Also recode what another model coded.")] = False,
     min_score: _MinScore = None,
+    part_chars: Annotated[int | None, typer.Option(min=1, help="Commit after this much text.")] = None,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -84,7 +85,7 @@ def code(
     from medcode_spark.pipelines.code import code
 
     place = chosen_lakehouse(lakehouse).require()
-    summary = code(session(download=False), place, model, backfill=backfill, min_score=min_score)
+    summary = code(session(download=False), place, model, backfill=backfill, min_score=min_score, part_chars=part_chars)
     (print_json if as_json else reports.show_coding)(summary)
 
 

@@ -74,8 +74,8 @@ def _write_csv(values: Sequence[str | None], is_text: Sequence[bool]) -> None:
     if sys.stdout.isatty():
         cells = [_CONTROL_CHARACTERS.sub("\ufffd", cell) for cell in cells]
     # `csv` quotes a lone carriage return only if the line terminator has one.
-    quoting = csv.QUOTE_ALL if any("\r" in cell for cell in cells) else csv.QUOTE_MINIMAL
-    csv.writer(sys.stdout, lineterminator="\n", quoting=quoting).writerow(cells)
+    returns = any("\r" in cell for cell in cells)
+    csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL if returns else csv.QUOTE_MINIMAL).writerow(cells)
 
 
 def _cell(value: object) -> str:

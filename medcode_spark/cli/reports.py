@@ -28,7 +28,8 @@ def show_ingest(summary: "IngestSummary") -> None:
 def show_training(summary: "TrainingSummary") -> None:
     print(f"Registered {summary.name}/{summary.version}" + (" as the champion." if summary.champion else "."))
     print(
-        f"{summary.labels:,} codes from {summary.train_encounters:,} encounters; best epoch {summary.best_epoch} of {summary.epochs}."
+        f"{summary.labels:,} codes from {summary.train_encounters:,} encounters; "
+        f"best epoch {summary.best_epoch} of {summary.epochs}."
     )
     data = "synthetic encounters" if summary.synthetic else "encounters"
     print(
@@ -74,17 +75,13 @@ def show_demo(result: "DemoResult") -> None:
     print()
     show_evaluation(result.evaluation)
     if result.example:
-        print(
-            f"\nCoded {result.coding.coded:,} encounters. Here is {result.example[0]['encounter_id']}, which training never saw:"
-        )
+        print(f"\nEncounter {result.example[0]['encounter_id']}, which the model was not trained on:")
         columns = ["code", "description", "score", "billed", "evidence"]
         print_table(columns, ([row[column] for column in columns] for row in result.example))
     program = "medcode" if shutil.which("medcode") else shlex.quote(str(Path(sys.executable).with_name("medcode")))
     model = f"{result.training.name}" + ("" if result.training.champion else f"/{result.training.version}")
     print("Codes are suggestions for a person to review. Try next:\n")
     print(f"  export MEDCODE_LAKEHOUSE={shlex.quote(result.lakehouse)}")
-    print(
-        f'  {program} sql "SELECT code, description, count(*) AS n FROM suggestions WHERE assigned GROUP BY ALL ORDER BY n DESC LIMIT 5"'
-    )
+    print(f'  {program} sql "SELECT encounter_id, code, description, score FROM suggestions WHERE assigned LIMIT 5"')
     print(f'  echo "Treated for congestive heart failure." > note.txt && {program} suggest {model} note.txt')
     print(f"  {program} code {model}    # nothing has changed, so nothing is scored")

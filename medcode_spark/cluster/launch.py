@@ -34,7 +34,7 @@ def check_cluster(spark: SparkSession, engine: str, workers: int) -> None:
         context = spark.sparkContext
     except (PySparkException, NotImplementedError):
         raise MedcodeError(
-            "Training with an engine needs a classic Spark cluster, not Spark Connect. Leave out --workers and --engine."
+            "An engine needs a classic Spark cluster, not Spark Connect. Leave out --workers and --engine."
         ) from None
     importlib.import_module(_ENGINES[engine]).check_installed()
     if context.getConf().get("spark.dynamicAllocation.enabled", "false") == "true":
@@ -45,7 +45,7 @@ def check_cluster(spark: SparkSession, engine: str, workers: int) -> None:
     while (slots := jvm_context.maxNumConcurrentTasks(profile)) < workers:
         if time.monotonic() >= deadline:
             raise MedcodeError(
-                f"{workers} workers must run at once, but Spark has {slots} task slots. Lower --workers, or add executors."
+                f"{workers} workers must run at once, but Spark has {slots} slots. Lower --workers, or add executors."
             )
         time.sleep(0.5)
 
@@ -91,7 +91,7 @@ def fit_on_cluster(
             f"package's dependencies and access to {pulses.parent}. MEDCODE_DEBUG=1 shows their output."
         ) from cause
     raise MedcodeError(
-        f"Training stopped: {trouble or _blame(ranks)}. Run it again with --resume to continue from the last checkpoint."
+        f"Training stopped: {trouble or _blame(ranks)}. Add --resume to continue from the last checkpoint."
     ) from cause
 
 

@@ -4,12 +4,32 @@ Shapes: B documents, N tokens, E embedding dimensions, F filters, L labels.
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from medcode_spark.models.mvc_settings import MvcSettings
+
+_BLOCK = 64
+_NEGLIGIBLE_GRADIENT = 1e-12
+
+
+class _Strongest(torch.autograd.Function):
+    """The maximum across views. torch's own spends several times as long sharing gradients between ties."""
+
+    @staticmethod
+    def forward(context: Any, *views: Tensor) -> Tensor:
+        strongest = reduce(torch.maximum, views)
+        context.save_for_backward(strongest, *views)
+        return strongest
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
+        strongest, *views = context.saved_tensors
+        return tuple(torch.eq(view, strongest, out=torch.empty_like(view)).mul_(gradient) for view in views)
 
 
 class DescriptionEncoder(nn.Module):
@@ -50,19 +70,23 @@ class Mvc(nn.Module):
 
         The documents are laid end to end with zeros between them, so no work is spent on padding.
         """
-        reach = max(self.settings.kernel_sizes) // 2
-        gap = documents[0].new_zeros(reach)
+        widest = max(self.settings.kernel_sizes)
+        gap = documents[0].new_zeros(widest // 2)
+        pieces = [count for tokens in documents for count in (len(tokens), len(gap))]
         packed = torch.cat([gap, *(part for tokens in documents for part in (tokens, gap))])
-        words = F.dropout(F.embedding(packed, vectors), self.settings.dropout, self.training)
-        length = len(packed) - 2 * reach
-        strongest = None
+        length = -(-sum(pieces) // _BLOCK) * _BLOCK
+        words = F.embedding(F.pad(packed, (0, length + widest - 1 - len(packed))), vectors)
+        if self.training and (dropout := self.settings.dropout):
+            words = words * torch.rand_like(words).ge_(dropout).div_(1 - dropout)  # twice as fast as F.dropout
+        # Blocks of one size, channels last: CPU and GPU libraries then reuse one tuned kernel for every batch.
+        blocks = words.unfold(0, _BLOCK + widest - 1, _BLOCK).transpose(1, 2).contiguous()[:, None].permute(0, 3, 1, 2)
+        responses = []
         for size, view in zip(self.settings.kernel_sizes, self.views, strict=True):
-            start = reach - size // 2
-            response = view(words[start : start + length + size - 1].T[None])[0]
-            strongest = response if strongest is None else torch.maximum(strongest, response)
-        assert strongest is not None
-        pieces = [count for tokens in documents for count in (len(tokens), reach)][:-1]
-        return list(strongest.T.float().tanh().split(pieces)[::2])
+            seen = blocks.narrow(3, widest // 2 - size // 2, _BLOCK + size - 1)
+            response = F.conv2d(seen, view.weight[:, :, None].contiguous(memory_format=torch.channels_last))
+            responses.append(response.permute(0, 2, 3, 1).reshape(length, -1))
+        features = _Strongest.apply(*responses).float().tanh()
+        return list(features.split([*pieces, length - sum(pieces)])[:-1:2])
 
     def forward(self, vectors: Tensor, documents: Sequence[Tensor]) -> Tensor:
         """(B, L) logits. `documents` index the rows of `vectors`, whose row 0 is zero."""
@@ -94,7 +118,10 @@ class Mvc(nn.Module):
 
         `titles` is (labels in `gold`, N), padded with 0 and in label order, so each is encoded once.
         """
-        losses = F.binary_cross_entropy_with_logits(self(vectors, documents), gold, reduction="none").sum(1)
+        logits = self(vectors, documents)
+        # Confident logits give gradients that underflow further down, and subnormal numbers are slow on a CPU.
+        logits.register_hook(lambda gradient: F.hardshrink(gradient, _NEGLIGIBLE_GRADIENT))
+        losses = F.binary_cross_entropy_with_logits(logits, gold, reduction="none").sum(1)
         if not self.settings.description_weight:
             return losses
         billed = gold.any(0).nonzero()[:, 0]

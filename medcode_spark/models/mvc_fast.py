@@ -21,6 +21,7 @@ _CHUNK = 2048
 _SOFTMAX_CHUNK = 256
 _KEPT_TOKENS = 32_768  # a longer document's features are computed again for evidence, not held
 _BLOCK_ROWS = 1024
+_TILE = 16
 _PEAKS = 3
 
 
@@ -100,7 +101,10 @@ class FastMvc:
             gram += sum((C.T @ C for C in kept or self._features(ids)), np.zeros(()))
             readings.append(Reading(ids, kept))
         if self._head is not None:
-            return (self._head @ grams[:, *self._triangle].T).T.copy(), readings
+            # BLAS rounds a ragged edge differently. With none, a score is the same to the bit in any batch.
+            triangles = np.zeros((-(-len(grams) // _TILE) * _TILE, self._head.shape[1]), np.float32)
+            triangles[: len(grams)] = grams[:, *self._triangle]
+            return (triangles @ self._head.T)[: len(grams)], readings
         logits = [np.einsum("lf,lf->l", self._V @ gram, self._U) for gram in grams]
         return np.array(logits, np.float32).reshape(len(documents), len(self._V)), readings
 

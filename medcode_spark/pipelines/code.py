@@ -49,7 +49,7 @@ def code(
     *,
     backfill: bool = False,
     min_score: float | None = None,
-    part_chars: int = DEFAULT_PART_CHARS,
+    part_chars: int | None = None,
 ) -> CodingSummary:
     """Code pending encounters. `backfill` also recodes those that another model coded.
 
@@ -84,7 +84,9 @@ def code(
         due.write.parquet((work / "pending").uri)  # serverless compute has no cache
         pending = spark.read.schema(due.schema).parquet((work / "pending").glob_escaped)
         buckets = pending.groupBy("bucket").agg(F.sum("chars"), F.count("*")).collect()
-        parts = list(split_into_parts({bucket: chars for bucket, chars, _ in buckets}, part_chars))
+        parts = list(
+            split_into_parts({bucket: chars for bucket, chars, _ in buckets}, part_chars or DEFAULT_PART_CHARS)
+        )
         pending_count = sum(count for _, _, count in buckets)
         for number, part in enumerate(parts, 1):
             log.info("Coding %s encounters with %s: part %d of %d", f"{pending_count:,}", name, number, len(parts))

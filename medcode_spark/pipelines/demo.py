@@ -17,7 +17,7 @@ from medcode_spark.synthetic.hospital import write_hospital
 
 MODEL_NAME = "demo"
 ADMISSIONS = 1500
-_SETTINGS = {"max_epochs": 8, "learning_rate": 0.003}
+_SETTINGS = {"max_epochs": 6}
 
 # One held-out encounter with a handful of assigned codes, each with its best passage sliced in SQL.
 _EXAMPLE = """

@@ -75,7 +75,7 @@ def ensure_embedding(snapshot: Snapshot, recipe: Recipe) -> tuple[Embedding, Emb
             + (f" and the category {', '.join(recipe.categories)}" if recipe.categories else "")
             + ". Ingest notes, or check `splits` and `categories`."
         )
-    used = {}
+    used: dict[str, Any] = {}
     for component in (Tokenizer, TextSettings, Word2VecSettings):
         used |= recipe.part(component).model_dump(mode="json")
     version = hashlib.sha256(json.dumps([FORMAT_VERSION, used, *text]).encode()).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """A saved model as an MLflow pyfunc, by a loader module: MLflow's other forms pickle."""
 
 import json
+import warnings
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -36,12 +37,14 @@ def _load_pyfunc(data_path: str) -> _Predictor:
 
 def save_pyfunc(folder: Location, path: str, run_id: str) -> None:
     """The package travels with the model: it is not on PyPI, where its name could be anyone's."""
-    mlflow.pyfunc.save_model(
-        path,
-        loader_module=__name__,
-        data_path=folder.uri,
-        code_paths=[str(package)] if (package := Path(__file__).parents[1]).is_dir() else None,
-        mlflow_model=mlflow.models.Model(artifact_path="model", run_id=run_id),
-        signature=ModelSignature(Schema([ColSpec("string", "text")]), Schema([ColSpec("string", "suggestions")])),
-        pip_requirements=[f"{name}=={metadata.version(name)}" for name in _REQUIREMENTS],
-    )
+    # An input example would be note text, so MLflow's advice to give one is not taken.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        mlflow.pyfunc.save_model(
+            path,
+            loader_module=__name__,
+            data_path=folder.uri,
+            code_paths=[str(package)] if (package := Path(__file__).parents[1]).is_dir() else None,
+            mlflow_model=mlflow.models.Model(artifact_path="model", run_id=run_id),
+            signature=ModelSignature(Schema([ColSpec("string", "text")]), Schema([ColSpec("string", "suggestions")])),
+            pip_requirements=[f"{name}=={metadata.version(name)}" for name in _REQUIREMENTS],
+        )

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain, islice
+from typing import Any
 
 from medcode_spark.codes.systems import parse_code
 from medcode_spark.errors import InputError
@@ -116,7 +117,7 @@ def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> t
 
 
 def _convert_rows(
-    file: Location, reader: "csv._reader", header: Sequence[str], convert: Callable[[Cells], Row], first_line: int
+    file: Location, reader: Any, header: Sequence[str], convert: Callable[[Cells], Row], first_line: int
 ) -> Iterator[Row]:
     csv.field_size_limit(MAX_NOTE_CHARS)
     positions = {name: position for position, name in enumerate(header)}

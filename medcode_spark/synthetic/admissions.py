@@ -20,7 +20,7 @@ _COMMON = {
 }
 _PROCEDURE_EVERY = 4
 _OTHER_CATEGORIES = ("Nursing", "Nursing/other", "Radiology", "Physician ", "ECG", "Respiratory ")
-_UNMENTIONED_SHARE = 0.1
+_UNMENTIONED_SHARE = 0.2
 _READMISSION_SHARE = 0.25
 _WORDS_A_SENTENCE = 12
 _FILLER_POOL = 1 << 20

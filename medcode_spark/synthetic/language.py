@@ -39,7 +39,8 @@ _SYNONYMS = {
     "transfusion": "units",
 }
 _CLASSIFIER_JARGON = re.compile(
-    r"\[.*?\]|\(.*?\)|\b(other and unspecified|(of )?unspecified( site| type)?|not (elsewhere classified|otherwise specified)"
+    r"\[.*?\]|\(.*?\)|\b(other and unspecified|(of )?unspecified( site| type)?"
+    r"|not (elsewhere classified|otherwise specified)"
     r"|without mention of.*|other|nos|nec)\b",
     re.IGNORECASE,
 )

@@ -70,7 +70,7 @@ def _folding() -> np.ndarray:
     points = np.arange(sys.maxunicode + 1, dtype=np.uint32)
     table = np.where(np.char.isalnum(points.view("U1")), points, np.uint32(_SEPARATOR))
     for point in np.flatnonzero(table[:0x10000]).tolist():
-        base, *marks = unicodedata.normalize("NFD", chr(point))
+        base, *marks = list(unicodedata.normalize("NFD", chr(point)))
         plain = base if all(ord(mark) in _ACCENTS for mark in marks) else chr(point)
         table[point] = ord(plain.lower()[0])
     for point in range(_ACCENTS.stop, 0x2000):  # vowel signs, which belong to their word

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
 from typing import IO, Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pyarrow as pa
@@ -24,14 +25,21 @@ def read_row_groups(files: Sequence[Location], seed: int | None = None) -> Itera
     """As `shards.read_row_groups`. Reading in the caller's thread is what lets a seed fix the order."""
     if not files:
         return
-    urls = [f"file://{file}" if file.is_local else file.uri for file in files]
+    urls = [f"file:///{quote(file.uri, safe='')}" for file in files]
     with warnings.catch_warnings(action="ignore"):
         reader = _petastorm().make_batch_reader(
-            urls, reader_pool_type="dummy", shuffle_row_groups=seed is not None, seed=seed, filesystem=files[0].fs
+            urls, reader_pool_type="dummy", shuffle_row_groups=seed is not None, seed=seed, filesystem=_QuotedFiles()
         )
     with reader:
         for group in reader:
             yield list(map(Example.decode, group.tokens, group.labels))
+
+
+class _QuotedFiles:
+    """Petastorm parses paths as URLs, which breaks some. Quoted whole, any place reaches its own storage."""
+
+    def open(self, path: str) -> IO[bytes]:
+        return Location(unquote(path.removeprefix("/"))).open()
 
 
 @dataclass

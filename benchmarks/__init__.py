@@ -1,0 +1,1 @@
+"""Speed and memory, as ratios within one run. All data here is synthetic."""

@@ -1,0 +1,89 @@
+"""What every coder promises. A new kind adds its line to `MAKERS`."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from medcode_spark.coders.manifest import copy_model
+from medcode_spark.coders.model import KINDS, Model
+from medcode_spark.errors import InputError
+from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
+from medcode_spark.storage import Location
+from tests.support.models import save_random_mvc
+
+MAKERS = {"mvc": save_random_mvc, "mvc-softmax": partial(save_random_mvc, attention="softmax")}
+TEXTS = [
+    ("Fever and cough. No renal failure.", "😀 Type 2 diabetes,\r\nneumonía."),
+    ("cough",),
+    ("", "the renal failure and the fever " * 40),
+]
+ENCOUNTERS = [
+    Encounter(str(number), tuple(Note(f"{number}-{index}", text) for index, text in enumerate(texts)))
+    for number, texts in enumerate(TEXTS)
+]
+
+
+@pytest.fixture(params=MAKERS)
+def folder(request, tmp_path):
+    return MAKERS[request.param](tmp_path)
+
+
+def test_every_kind_is_covered():
+    assert KINDS.keys() <= MAKERS.keys()
+
+
+def test_evidence_slices_to_whole_words_of_its_note(folder):
+    passages = 0
+    for encounter, suggestions in zip(ENCOUNTERS, Model.load(folder).suggest(ENCOUNTERS, min_score=0), strict=True):
+        texts = {note.note_id: note.text for note in encounter.notes}
+        assert [found.score for found in suggestions] == sorted((found.score for found in suggestions), reverse=True)
+        for note_id, spans in (passage for found in suggestions for passage in found.evidence):
+            for start, end in spans:
+                text = f" {texts[note_id]} "
+                assert [text[at].isalnum() for at in (start, start + 1, end, end + 1)] == [False, True, True, False]
+                passages += 1
+    assert passages > 5
+
+
+@pytest.mark.parametrize("bulk", [False, True])
+def test_a_score_does_not_depend_on_its_neighbours(folder, bulk):
+    coder = Model.load(folder, bulk=bulk).coder
+    alone = np.vstack([coder.score([encounter]).scores for encounter in ENCOUNTERS])
+    np.testing.assert_array_equal(coder.score(ENCOUNTERS * 11).scores, np.tile(alone, (11, 1)))
+
+
+def test_a_copy_and_the_bulk_form_agree_with_the_original(folder, tmp_path):
+    copy = Model.load(copy_model(folder, Location.of(tmp_path / "elsewhere")), bulk=True)
+    original = Model.load(folder)
+    assert copy.manifest == original.manifest
+    np.testing.assert_allclose(copy.coder.score(ENCOUNTERS).scores, original.coder.score(ENCOUNTERS).scores, atol=1e-5)
+
+
+def test_empty_and_huge_inputs(folder):
+    model = Model.load(folder)
+    empty = [Encounter("a", ()), Encounter("b", (Note("n", " .\n"),))]
+    assert model.suggest([]) == []
+    assert model.suggest(empty, min_score=0) == [[], []]
+    (found,) = model.suggest([Encounter("c", (Note("n", "fever and cough " * 60_000),))], min_score=0, top=2)
+    assert [0 <= code.score <= 1 for code in found] == [True, True]
+    with pytest.raises(InputError, match="the limit is 10,000,000"):
+        model.suggest([Encounter("d", (Note("n", "a" * (MAX_ENCOUNTER_CHARS + 1)),))])
+
+
+def test_spark_equals_local(spark, folder):
+    from medcode_spark.inference.udfs import with_suggestions
+
+    inputs = [
+        (one.encounter_id, *map(list, zip(*((n.note_id, n.text) for n in one.notes), strict=True)))
+        for one in ENCOUNTERS
+    ]
+    frame = spark.createDataFrame(inputs, "encounter_id string, note_ids array<string>, texts array<string>")
+    results = sorted(with_suggestions(frame, folder, 0.2).collect())
+    for row, local in zip(results, Model.load(folder, bulk=True).suggest(ENCOUNTERS, min_score=0.2), strict=True):
+        stored = [
+            (*code[:4], [(note_id, tuple(map(tuple, spans))) for note_id, spans in code.evidence])
+            for code in row.suggestions
+        ]
+        assert stored == [(code.system, code.code, code.score, code.assigned, list(code.evidence)) for code in local]
+        assert stored

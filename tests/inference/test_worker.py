@@ -1,0 +1,34 @@
+import dataclasses
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcode_spark.coders.model import Model
+from medcode_spark.inference.pending import split_into_parts
+from medcode_spark.inference.worker import code_batch
+from medcode_spark.records import Encounter, Note
+from tests.support.models import save_random_mvc
+
+
+def test_an_encounter_that_raises_fails_alone_and_its_text_is_not_kept(tmp_path):
+    model = Model.load(save_random_mvc(tmp_path))
+
+    class Fragile:
+        def score(self, encounters):
+            for encounter in encounters:
+                if "Zorblatt" in encounter.notes[0].text:
+                    raise ValueError(encounter.notes[0].text)
+            return model.coder.score(encounters)
+
+    encounters = [Encounter("", (Note("n", text),)) for text in ("fever", "Mr Zorblatt", "...", "cough")]
+    outcomes = code_batch(dataclasses.replace(model, coder=Fragile()), encounters, 0.01)
+    assert [outcome.status for outcome in outcomes] == ["coded", "failed", "no_text", "coded"]
+    assert outcomes[1] == ("failed", "ValueError", "[]")
+    assert outcomes[3] == code_batch(model, encounters[3:], 0.01)[0]
+
+
+@given(st.dictionaries(st.integers(0, 50), st.integers(0, 100)), st.integers(1, 300))
+def test_parts_cover_each_bucket_once(sizes, limit):
+    parts = list(split_into_parts(sizes, limit))
+    assert all(sum(part.first <= bucket <= part.last for part in parts) == 1 for bucket in sizes)
+    assert sum(part.chars for part in parts) == sum(sizes.values())

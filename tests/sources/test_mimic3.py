@@ -1,0 +1,99 @@
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcode_spark.errors import InputError
+from medcode_spark.sources.mimic3 import mimic3_source
+from tests.support.mimic import note, write_awkward, write_export
+
+
+def read(folder, **options):
+    rows = (row for file in mimic3_source(folder, **options).files for row in file.rows())
+    return [{key: value for key, value in row.items() if key != "line"} for row in rows if row["kind"] != "blank"]
+
+
+def edit(folder, name, change):
+    (folder / name).write_bytes(change((folder / name).read_bytes()))
+
+
+@given(text=st.text(min_size=1))
+def test_any_text_survives_unchanged(tmp_path_factory, text):
+    folder = write_export(tmp_path_factory.mktemp("export"), [note(1, 7, 100, text), note(2, 7, 100, "next")])
+    assert [row["text"] for row in read(folder)] == [text, "next"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: b"\xef\xbb\xbf" + data,
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: data.replace(b",", b";"),
+        lambda data: data.replace(b",", b"\t"),
+        lambda data: data.lower(),
+        lambda data: b"Billing export, March\n\n" + data + b",,,,\n\n",
+        lambda data: data.replace(b"4019", b"401.9").replace(b",100,", b",100.0,"),
+        lambda data: data.rstrip(),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, change):
+    clean = read(write_awkward(tmp_path))
+    edit(tmp_path, "DIAGNOSES_ICD.csv", change)
+    assert sorted(map(str, read(tmp_path))) == sorted(map(str, clean))
+
+
+def test_gzip_and_any_letter_case(tmp_path):
+    clean = read(write_awkward(tmp_path))
+    (tmp_path / "NoteEvents.CSV.GZ").write_bytes(gzip.compress((tmp_path / "NOTEEVENTS.csv").read_bytes()))
+    with pytest.raises(InputError, match="Keep only the current one"):
+        read(tmp_path)
+    (tmp_path / "NOTEEVENTS.csv").unlink()
+    assert read(tmp_path) == clean
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda data: data[:-6], "line 4: the file ends inside a quoted field"),
+        (lambda data: data[: data.rindex(b',"Report"')], "line 4: the row has 7 fields, not 11"),
+        (lambda data: data.replace(b"Mr Zorblatt", b'Mr "Zorblatt"'), "line 2: .* must be doubled"),
+        (lambda data: data.replace(b'"TEXT"', b'"BODY"'), "lacks the column TEXT"),
+        (lambda data: data.replace(b'"CGID"', b'"TEXT"'), "two columns named TEXT"),
+        (lambda data: data.replace(b"2150-03-04", b"03/04/2150"), "line 2: CHARTDATE is not written as YYYY-MM-DD"),
+        (lambda data: data.replace(b"2150-03-04", b"2150-13-04"), "not a date on the calendar"),
+        (lambda data: data.replace(b",100,", b",Mr Zorblatt,"), "line 2: HADM_ID is not an id"),
+        (lambda data: data.replace(b",100,", b",1.00E+05,"), "a spreadsheet rounded it"),
+        (lambda data: data.replace(b"\n1,", b"\n,"), "ROW_ID is empty"),
+        (lambda data: data.decode().encode("cp1252"), "not UTF-8"),
+        (lambda data: b"", "is empty"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause_and_no_text(tmp_path, change, cause):
+    write_export(tmp_path, [note(1, 7, 100, "Mr Zorblatt,\nneumonía"), note(2, 7, 100, "Zorblatt again")])
+    edit(tmp_path, "NOTEEVENTS.csv", change)
+    with pytest.raises(InputError, match=f"NOTEEVENTS.csv.*{cause}") as error:
+        read(tmp_path)
+    assert "Zorblatt" not in str(error.value)
+
+
+@pytest.mark.parametrize(("change", "cause"), [(lambda data: data[:-9], "truncated"), (lambda data: data[2:], "gzip")])
+def test_a_damaged_gzip_file(tmp_path, change, cause):
+    plain = write_awkward(tmp_path) / "NOTEEVENTS.csv"
+    (tmp_path / "NOTEEVENTS.csv.gz").write_bytes(change(gzip.compress(plain.read_bytes())))
+    plain.unlink()
+    with pytest.raises(InputError, match=f"NOTEEVENTS.csv.gz.*{cause}"):
+        read(tmp_path)
+
+
+def test_a_missing_file(tmp_path):
+    (write_awkward(tmp_path) / "PROCEDURES_ICD.csv").unlink()
+    with pytest.raises(InputError, match=r"has no PROCEDURES_ICD\.csv"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("codes", [["389", "845", "7054", "4019"], ["42"]])
+def test_codes_that_a_spreadsheet_turned_into_numbers_are_refused(tmp_path, codes):
+    write_export(tmp_path, diagnoses=[(7, 100, 1, code) for code in codes])
+    with pytest.raises(InputError, match="leading zeros"):
+        read(tmp_path)

@@ -1,0 +1,97 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcode_spark.errors import MedcodeError
+from medcode_spark.storage import Location
+from medcode_spark.training.batches import epoch_batches
+from medcode_spark.training.checkpoint import Checkpoint
+from medcode_spark.training.engine import Engine
+from medcode_spark.training.loop import fit
+from medcode_spark.training.runs import Run
+from medcode_spark.training.shards import Example
+from tests.support.models import small_job
+
+CPU = Engine(torch.device("cpu"))
+
+
+def result_of(job):
+    fit(job, CPU)
+    return Checkpoint.read(job.checkpoint)
+
+
+def test_it_learns_then_stops_early_and_keeps_the_best_epoch(tmp_path):
+    result = result_of(small_job(tmp_path, train_rows=(200,), max_epochs=50, patience=2))
+    progress = result.progress
+    assert progress.best["dev_micro_f1"] > 0.95
+    assert progress.epoch == progress.best_epoch + 3
+    assert not torch.equal(result.groups["best"]["output"], result.groups["weights"]["output"])
+    assert not result.groups["best"]["embedding"][0].any()
+
+
+def test_max_steps_ends_within_an_epoch(tmp_path):
+    progress = result_of(small_job(tmp_path, max_steps=13)).progress
+    assert (progress.step, len(progress.history)) == (13, 2)
+
+
+@pytest.mark.parametrize("killed_at", [5, 10, 11, 27])
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, killed_at):
+    options = {"train_rows": (21, 19), "checkpoint_steps": 4, "segment_tokens": 20}
+    unbroken = result_of(small_job(tmp_path, checkpoint="unbroken", **options))
+    job, steps = small_job(tmp_path, **options), []
+
+    def kill(progress):
+        if progress.step == killed_at:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(job, CPU, kill)
+    fit(job, CPU, lambda progress: steps.append(progress.step))
+    resumed = Checkpoint.read(job.checkpoint)
+    assert steps[0] > killed_at - 4
+    assert resumed.progress == unbroken.progress
+    torch.testing.assert_close(resumed.groups, unbroken.groups, rtol=0, atol=0)
+
+
+def test_divergence_is_an_error_and_not_a_model(tmp_path):
+    job = small_job(tmp_path)
+    with pytest.raises(MedcodeError, match="diverged"):
+        fit(dataclasses.replace(job, vectors=job.vectors * np.nan), CPU)
+
+
+def examples(lengths):
+    return [Example(np.arange(length), np.array([index])) for index, length in enumerate(lengths)]
+
+
+@given(st.lists(st.integers(1, 30), max_size=200), st.integers(1, 5), st.integers(0, 3))
+def test_an_epoch_has_each_example_once_in_a_fixed_number_of_steps(lengths, size, spare):
+    steps, rows = -(-len(lengths) // size) + spare, examples(lengths)
+    batches = list(epoch_batches([rows[:7], rows[7:]], steps=steps, batch_size=size, segment=10, seed=1, rank=0))
+    seen = [example for batch in batches for example in batch]
+    assert len(batches) == steps
+    assert sorted(example.labels[0] for example in seen) == list(range(len(lengths)))
+    for tokens, (index,) in seen:
+        assert tokens.tolist() == list(range(tokens[0], tokens[0] + min(10, lengths[index])))
+
+
+def test_ranks_hold_about_as_many_tokens_at_each_step():
+    tokens = []
+    for rank in range(2):
+        rows = examples(np.random.default_rng(rank).lognormal(7, 0.6, 1024).astype(int))
+        batches = epoch_batches([rows], steps=256, batch_size=4, segment=10_000, seed=0, rank=rank)
+        tokens.append([sum(len(example.tokens) for example in batch) for batch in batches])
+    assert np.mean(tokens) / np.max(tokens, axis=0).mean() > 0.93
+
+
+def test_resuming_with_other_settings_is_refused(tmp_path):
+    parent = Location.of(tmp_path)
+    run = Run.begin(parent, "id", {"filters": 5, "max_epochs": 3}, {"notes": 1})
+    assert Run.latest(parent, run.recipe) is None
+    run.checkpoint.write_bytes(b"")
+    assert Run.latest(parent, {"filters": 5, "max_epochs": 9}) == run
+    with pytest.raises(MedcodeError, match="had filters=5"):
+        Run.latest(parent, {"filters": 6, "max_epochs": 3})
