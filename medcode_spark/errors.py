@@ -24,5 +24,5 @@ def describe(error: BaseException) -> str:
     text = str(error)
     if "OutOfMemory" in text or "OutOfMemory" in type(error).__name__:
         return "out of memory"
-    condition = re.search(r"\[([A-Z][A-Z_.]{8,})\].*SQLSTATE", text)  # Spark's name for the error
+    condition = re.search(r"(?:^|Exception: )\[([A-Z]+_[A-Z_.]+)\]", text)  # Spark's name for the error
     return f"{type(error).__name__} {condition[1]}" if condition else type(error).__name__

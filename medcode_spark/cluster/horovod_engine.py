@@ -2,8 +2,10 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -66,7 +68,12 @@ def check_installed() -> None:
 
 def launch(spark: "SparkSession", main: Callable[[], None], assignment: Assignment, group: str) -> None:
     import horovod.spark
+    from horovod.runner import gloo_run
+    from horovod.runner.util.threads import in_thread
 
+    # Horovod would take over the caller's signal handlers for good, and print a traceback for a cancelled job.
+    gloo_run.register_shutdown_event = threading.Event
+    horovod.spark.runner.in_thread = partial(in_thread, silent=True)
     with nullcontext(sys.stderr) if os.environ.get("MEDCODE_DEBUG") else open(os.devnull, "w") as output:
         horovod.spark.run(
             main,

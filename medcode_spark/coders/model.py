@@ -1,7 +1,9 @@
 """A loaded model: any coder, with the threshold and titles that turn its scores into suggestions."""
 
+import gc
 import importlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +17,7 @@ from medcode_spark.storage import Location
 # A kind's module has `load(manifest, files, *, bulk)`. It is imported only when a model needs it.
 KINDS = {"mvc": "medcode_spark.coders.mvc"}
 DEFAULT_SCORE_FLOOR = 0.01
+_PASSAGES_IF_ASSIGNED = 3
 _BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000
 
 
@@ -45,7 +48,8 @@ class Model:
     ) -> list[list[Suggestion]]:
         """For each encounter, its codes best first. One without text gets none."""
         floor = self.score_floor if min_score is None else min_score
-        return [found for batch in in_batches(encounters) for found in self._suggest(batch, floor, top)]
+        with without_collector():
+            return [found for batch in in_batches(encounters) for found in self._suggest(batch, floor, top)]
 
     def _suggest(self, encounters: Sequence[Encounter], floor: float, top: int | None) -> Iterator[list[Suggestion]]:
         labels, descriptions = self.manifest.labels, self.manifest.descriptions
@@ -59,11 +63,24 @@ class Model:
                 continue
             kept = np.flatnonzero(scores >= floor)
             kept = kept[np.argsort(-scores[kept], kind="stable")][:top]
-            found = zip(kept.tolist(), scores[kept].tolist(), scored.evidence(row, kept), strict=True)
+            evidence = scored.evidence(row, kept, np.where(scores[kept] >= threshold, _PASSAGES_IF_ASSIGNED, 1))
+            found = zip(kept.tolist(), scores[kept].tolist(), evidence, strict=True)
             yield [
-                Suggestion(*labels[label], descriptions[label], score, score >= threshold, evidence)
-                for label, score, evidence in found
+                Suggestion(*labels[label], descriptions[label], score, score >= threshold, passages)
+                for label, score, passages in found
             ]
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """Suggestions are many small tuples with no cycles, and looking for cycles in them takes a quarter of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def in_batches(encounters: Iterable[Encounter]) -> Iterator[list[Encounter]]:

@@ -41,10 +41,10 @@ class MvcScored:
     tokens: list[Tokens]
     readings: list[Reading]
 
-    def evidence(self, row: int, labels: np.ndarray) -> list[tuple[Evidence, ...]]:
+    def evidence(self, row: int, labels: np.ndarray, most: np.ndarray) -> list[tuple[Evidence, ...]]:
         """A passage is all that the widest kernel saw around a token that raised the score."""
         heights, positions = self.network.peaks(self.readings[row], labels)
-        kept = heights > _WEAKEST_EVIDENCE * heights[:, :1]
+        kept = (heights > _WEAKEST_EVIDENCE * heights[:, :1]) & (np.arange(heights.shape[1]) < most[:, None])
         widest, notes = self.network.widest, self.encounters[row].notes
         places = self.tokens[row].locate(positions[kept], before=widest // 2, after=(widest - 1) // 2)
         passages = [

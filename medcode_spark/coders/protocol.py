@@ -13,8 +13,8 @@ class Scored(Protocol):
     def scores(self) -> np.ndarray:
         """(encounters, labels), from 0 to 1."""
 
-    def evidence(self, row: int, labels: np.ndarray) -> list[tuple[Evidence, ...]]:
-        """For each of these labels in one encounter, the text that supports it, best first."""
+    def evidence(self, row: int, labels: np.ndarray, most: np.ndarray) -> list[tuple[Evidence, ...]]:
+        """For each of these labels in one encounter, up to `most` passages that support it, best first."""
 
 
 class Coder(Protocol):

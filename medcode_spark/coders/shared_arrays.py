@@ -14,10 +14,10 @@ from medcode_spark.storage import host_cache
 _MODELS_KEPT = 3
 
 
-def shared_array(digest: str, name: str, shape: tuple[int, int], blocks: Iterable[np.ndarray]) -> np.ndarray:
+def shared_array(digest: str, name: str, shape: tuple[int, ...], blocks: Iterable[np.ndarray]) -> np.ndarray:
     root = host_cache() / "arrays"
     root.mkdir(exist_ok=True)
-    file = root / digest / f"{name}.float32"
+    file = root / digest / f"{name}-{'x'.join(map(str, shape))}.float32"
     with open(root / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         file.parent.mkdir(exist_ok=True)

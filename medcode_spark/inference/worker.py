@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from medcode_spark.coders.model import Model
+from medcode_spark.coders.model import Model, without_collector
 from medcode_spark.records import Encounter, Suggestion
 from medcode_spark.storage import Location
 
@@ -23,6 +23,7 @@ def worker_model(folder: Location) -> Model:
     return Model.load(folder, bulk=True)
 
 
+@without_collector()
 def code_batch(model: Model, encounters: Sequence[Encounter], floor: float) -> list[Outcome]:
     """An encounter that raises is found by halving, and fails alone."""
     try:

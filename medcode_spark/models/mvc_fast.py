@@ -11,17 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from medcode_spark.models import panels
 from medcode_spark.models.mvc_kernels import strongest_views, track_peaks
 from medcode_spark.models.mvc_settings import MvcSettings
 
-ArrayCache = Callable[[str, tuple[int, int], Iterable[np.ndarray]], np.ndarray]
+ArrayCache = Callable[[str, tuple[int, ...], Iterable[np.ndarray]], np.ndarray]
 """Gives the array of a name and shape, drawing on its blocks of rows only if it does not have it yet."""
 
 _CHUNK = 2048
 _SOFTMAX_CHUNK = 256
 _KEPT_TOKENS = 32_768  # a longer document's features are computed again for evidence, not held
 _BLOCK_ROWS = 1024
-_TILE = 16
 _PEAKS = 3
 
 
@@ -52,7 +52,8 @@ class FastMvc:
         rows = (embedding[at : at + _BLOCK_ROWS] @ self._taps for at in range(0, len(embedding), _BLOCK_ROWS))
         self._table = cache("table", (len(embedding), self._taps.shape[1]), rows)
         if self._settings.attention == "linear":
-            self._head = cache("head", (len(self._V), len(self._triangle[0])), self._head_rows())
+            shape = (-(-len(self._V) // panels.WIDTH), len(self._triangle[0]), panels.WIDTH)
+            self._head = cache("head", shape, map(panels.pack, self._head_rows()))
 
     def logits(self, documents: Sequence[np.ndarray]) -> tuple[np.ndarray, list[Reading]]:
         """(documents, labels) logits for arrays of token ids."""
@@ -70,12 +71,10 @@ class FastMvc:
     def peaks(self, reading: Reading, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each label, what its best few tokens add to its logit, and their positions. Zero means none."""
         heights, positions = (np.zeros((len(labels), _PEAKS), np.float32), np.zeros((len(labels), _PEAKS), np.int64))
-        both, start = np.vstack([self._V[labels], self._U[labels]]), 0
+        both, start = panels.pack(np.vstack([self._V[labels], self._U[labels]])), 0
+        normalisers = np.zeros(0, np.float32) if reading.log_normalisers is None else reading.log_normalisers[labels]
         for C in reading.features or self._features(reading.ids):
-            weights, outputs = np.split(both @ C.T, 2)
-            if reading.log_normalisers is not None:
-                weights = np.exp(weights - reading.log_normalisers[labels, None])
-            track_peaks(weights, outputs, start, self.widest, heights, positions)
+            track_peaks(C, both, normalisers, start, self.widest, heights, positions)
             start += len(C)
         return heights, positions
 
@@ -94,17 +93,18 @@ class FastMvc:
             yield np.tanh(C, out=C)
 
     def _pool(self, documents: Sequence[np.ndarray]) -> tuple[np.ndarray, list[Reading]]:
-        filters = self._settings.filters
+        filters, (row, column) = self._settings.filters, self._triangle
         grams, readings = np.zeros((len(documents), filters, filters), np.float32), []
         for gram, ids in zip(grams, documents, strict=True):
             kept = list(self._features(ids)) if len(ids) <= _KEPT_TOKENS else None
-            gram += sum((C.T @ C for C in kept or self._features(ids)), np.zeros(()))
+            for C in kept or self._features(ids):
+                gram += C.T @ C
             readings.append(Reading(ids, kept))
         if self._head is not None:
-            # BLAS rounds a ragged edge differently. With none, a score is the same to the bit in any batch.
-            triangles = np.zeros((-(-len(grams) // _TILE) * _TILE, self._head.shape[1]), np.float32)
-            triangles[: len(grams)] = grams[:, *self._triangle]
-            return (triangles @ self._head.T)[: len(grams)], readings
+            triangles = np.take(grams.reshape(len(grams), filters**2), row * filters + column, axis=1)
+            products = np.empty((len(grams), len(self._head) * panels.WIDTH), np.float32)
+            panels.multiply(triangles, self._head, products)
+            return products[:, : len(self._V)], readings
         logits = [np.einsum("lf,lf->l", self._V @ gram, self._U) for gram in grams]
         return np.array(logits, np.float32).reshape(len(documents), len(self._V)), readings
 

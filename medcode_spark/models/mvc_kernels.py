@@ -1,10 +1,43 @@
 """The inner loops of fast MVC coding."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from medcode_spark.jit import kernel
+from medcode_spark.models.panels import multiply
 
 _BLOCK = 16  # tokens whose sums stay in the first-level cache
+_LANES = 16  # the floats in a cache line
+_STRETCH = 12  # tokens that yield one candidate for evidence
+
+
+@intrinsic
+def _add_and_prefetch(typing_context: Any, target: Any, source: Any, upcoming: Any) -> Any:
+    """`target += source`, while asking for as much of `upcoming`: the processor cannot guess the next word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        arrays = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        lines, number = ir.VectorType(ir.FloatType(), _LANES).as_pointer(), ir.IntType(32)
+        prefetch = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(ir.VoidType(), [lines, number, number, number]), "llvm.prefetch.p0"
+        )
+        length = builder.extract_value(arrays[1].shape, 0)
+        with cgutils.for_range(builder, builder.udiv(length, length.type(_LANES))) as loop:
+            target, source, upcoming = (
+                builder.gep(builder.bitcast(array.data, lines), [loop.index]) for array in arrays
+            )
+            builder.call(prefetch, [upcoming, number(0), number(3), number(1)])  # to read, into the nearest cache, as data
+            builder.store(builder.fadd(builder.load(target, align=4), builder.load(source, align=4)), target, align=4)
+
+    return types.void(target, source, upcoming), generate
 
 
 @kernel
@@ -21,11 +54,15 @@ def strongest_views(table: np.ndarray, rows: np.ndarray, sizes: np.ndarray, out:
         count = min(_BLOCK, len(rows) - start)
         for index in range(count):
             row, offset = table[rows[start + index]], 0
+            upcoming = table[rows[min(start + index + 1, len(rows) - 1)]]
             for view in range(len(sizes)):
                 width = sizes[view] * filters
                 shift = (widest - 1) // 2 - (sizes[view] - 1) // 2
                 target, source = sums[view, (index + shift) * filters :], row[offset : offset + width]
-                for position in range(width):
+                whole = width - width % _LANES
+                _add_and_prefetch(target, source[:whole], upcoming[offset:])
+                target, source = target[whole:], source[whole:]
+                for position in range(len(source)):
                     target[position] += source[position]
                 offset += width
         skipped = max(0, widest - 1 - start)  # sums centred before the first token
@@ -44,26 +81,44 @@ def strongest_views(table: np.ndarray, rows: np.ndarray, sizes: np.ndarray, out:
 
 @kernel
 def track_peaks(
-    weights: np.ndarray, outputs: np.ndarray, start: int, apart: int, heights: np.ndarray, positions: np.ndarray
+    C: np.ndarray,
+    panels: np.ndarray,
+    log_normalisers: np.ndarray,
+    start: int,
+    apart: int,
+    heights: np.ndarray,
+    positions: np.ndarray,
 ) -> None:
-    """Keeps each label's highest `weights * outputs`, best first and at least `apart` tokens from each other.
+    """Keeps the tokens that add most to each label's logit, best first and at least `apart` from each other.
 
-    `weights` and `outputs` are (labels, tokens) for the tokens from `start` on.
+    `C` has the features of the tokens from `start` on. `panels` packs the labels' V and then their U.
+    `log_normalisers` is empty unless attention is a softmax.
     """
-    last = heights.shape[1] - 1
-    for label in range(len(weights)):
-        height, position = heights[label], positions[label]
-        for token in range(weights.shape[1]):
-            value = weights[label, token] * outputs[label, token]
-            if value <= height[last]:
+    labels = len(heights)
+    products = np.empty((_STRETCH, panels.shape[0] * panels.shape[2]), np.float32)
+    best, best_at = np.empty(labels, np.float32), np.zeros(labels, np.int32)
+    for first in range(0, len(C), _STRETCH):
+        stretch = C[first : first + _STRETCH]
+        multiply(stretch, panels, products)
+        best[:] = 0
+        for token in range(len(stretch)):
+            weights, outputs, at = products[token], products[token, labels:], np.int32(start + first + token)
+            for label in range(len(log_normalisers)):
+                weights[label] = np.exp(weights[label] - log_normalisers[label])
+            for label in range(labels):
+                value, earlier = weights[label] * outputs[label], best[label]
+                best_at[label] += (at - best_at[label]) & -np.int32(value > earlier)  # no branch, so it vectorises
+                best[label] = max(value, earlier)
+        for label in range(labels):
+            if best[label] <= heights[label, -1]:
                 continue
-            slot = last
-            for rank in range(last):
-                if height[rank] > 0 and start + token - position[rank] < apart:
+            slot = heights.shape[1] - 1
+            for rank in range(slot):
+                if heights[label, rank] > 0 and best_at[label] - positions[label, rank] < apart:
                     slot = rank
-            if value <= height[slot]:
+            if best[label] <= heights[label, slot]:
                 continue
-            while slot and height[slot - 1] < value:
-                height[slot], position[slot] = height[slot - 1], position[slot - 1]
+            while slot and heights[label, slot - 1] < best[label]:
+                heights[label, slot], positions[label, slot] = heights[label, slot - 1], positions[label, slot - 1]
                 slot -= 1
-            height[slot], position[slot] = value, start + token
+            heights[label, slot], positions[label, slot] = best[label], best_at[label]

@@ -36,11 +36,11 @@ class Progress:
     epoch: int = 0
     batch: int = 0
     step: int = 0
-    loss_sum: float = 0.0
-    loss_count: int = 0
+    sums: list[float] = field(default_factory=lambda: [0.0] * 4)
+    """This rank's loss, examples, tokens and seconds in the epoch so far."""
     best_epoch: int = -1
     history: list[dict[str, float]] = field(default_factory=list)
-    """Each epoch's loss, threshold and held-out metrics."""
+    """Each epoch's loss, speed, threshold and held-out metrics."""
     finished: bool = False
 
     @property

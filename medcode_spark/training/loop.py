@@ -1,6 +1,7 @@
 """The one training loop, for a single process and for every cluster engine."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
@@ -44,9 +45,11 @@ def fit(job: TrainingJob, engine: Engine, report: Callable[[Progress], None] = l
             seed=seed,
             rank=engine.rank,
         )
+        clock = time.perf_counter()
         for batch in islice(batches, progress.batch, None):
-            progress.loss_sum += learner.step(batch, progress.step)
-            progress.loss_count += len(batch)
+            loss, earlier, clock = learner.step(batch, progress.step), clock, time.perf_counter()
+            added = (loss, len(batch), sum(len(example.tokens) for example in batch), clock - earlier)
+            progress.sums = [total + value for total, value in zip(progress.sums, added, strict=True)]
             progress.batch += 1
             progress.step += 1
             if progress.step == settings.max_steps:
@@ -66,8 +69,8 @@ def _end_epoch(job: TrainingJob, engine: Engine, learner: Learner, progress: Pro
     def over_all_ranks(values: object) -> torch.Tensor:
         return engine.sum(torch.tensor(values, dtype=torch.float64, device=engine.device)).cpu()
 
-    loss_sum, loss_count = over_all_ranks([progress.loss_sum, progress.loss_count]).tolist()
-    if not math.isfinite(loss_sum):
+    loss, examples, tokens, seconds = over_all_ranks(progress.sums).tolist()
+    if not math.isfinite(loss):
         raise MedcodeError("Training diverged: the loss is not a number. Lower learning_rate.")
     tally = Tally(job.codes)
     for batch in _dev_batches(engine.read(job.dev[engine.rank].files, None)):
@@ -76,7 +79,8 @@ def _end_epoch(job: TrainingJob, engine: Engine, learner: Learner, progress: Pro
     threshold, micro_f1 = tally.best_threshold()
     metrics = tally.metrics()
     progress.history.append(
-        {"loss": loss_sum / loss_count, "threshold": threshold, "dev_micro_f1": micro_f1}
+        {"loss": loss / examples, "tokens_per_second": tokens / seconds * engine.size}
+        | {"threshold": threshold, "dev_micro_f1": micro_f1}
         | {f"dev_{name}": metrics[name] for name in _THRESHOLD_FREE_METRICS}
     )
     improved = progress.best_epoch < 0 or micro_f1 > progress.best["dev_micro_f1"]
@@ -88,7 +92,7 @@ def _end_epoch(job: TrainingJob, engine: Engine, learner: Learner, progress: Pro
         or progress.step == job.settings.max_steps
     )
     progress.epoch += 1
-    progress.batch, progress.loss_sum, progress.loss_count = 0, 0.0, 0
+    progress.batch, progress.sums = 0, Progress().sums
     return improved
 
 

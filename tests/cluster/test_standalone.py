@@ -24,7 +24,10 @@ SPARK_HOME = Path(pyspark.__file__).parent
 def submit(tmp_path_factory):
     """Gives the command and the options that run a job on two workers of one core each."""
     folder = tmp_path_factory.mktemp("cluster")
-    python, wheel = bare_environment(folder / "environment"), build_wheel(folder / "wheel")
+    python, wheel = (
+        bare_environment(folder / "environment"),
+        build_wheel(folder / "wheel").rename(folder / "medcode.zip"),
+    )
     assert subprocess.run([python, "-c", "import medcode_spark"], cwd=folder, capture_output=True).returncode
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -95,7 +98,7 @@ def ingested(submit, hospital, tmp_path_factory):
 def test_ingest_two_worker_training_and_coding(submit, ingested):
     assert finish(submit, *training(ingested, "horovod"))["metrics"]["dev_micro_f1"] > 0.6
     assert finish(submit, "code", "horovod", "--lakehouse", ingested)["coded"] == 500
-    assert all(list(submit[1]["cwd"].glob(f"worker-{number}/app-*/*/*.whl")) for number in range(2))
+    assert all(list(submit[1]["cwd"].glob(f"worker-{number}/app-*/*/medcode.zip")) for number in range(2))
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ def documents_of(lengths):
 
 
 def in_memory(name, shape, blocks):
-    array = np.vstack(list(blocks))
+    array = np.concatenate(list(blocks))
     array.flags.writeable = False
     return array
 

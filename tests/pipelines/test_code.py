@@ -32,7 +32,8 @@ def test_every_encounter_is_coded_and_sql_finds_the_evidence(spark, clean):
         spark,
         lake,
         """SELECT lower(substring(text, span[0] + 1, span[1] - span[0]))
-        FROM (SELECT evidence[0].note_id, evidence[0].spans[0] AS span FROM suggestions WHERE code = '427.31' AND score > 0.9)
+        FROM (SELECT evidence[0].note_id AS note_id, evidence[0].spans[0] AS span
+              FROM suggestions WHERE code = '427.31' AND score > 0.9)
         JOIN notes USING (note_id)""",
     )
     assert sum("atrial" in text or "fibrillation" in text for (text,) in passages) > 0.9 * len(passages) > 10

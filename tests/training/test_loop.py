@@ -53,6 +53,8 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, killed
     fit(job, CPU, lambda progress: steps.append(progress.step))
     resumed = Checkpoint.read(job.checkpoint)
     assert steps[0] > killed_at - 4
+    for epoch in resumed.progress.history + unbroken.progress.history:
+        del epoch["tokens_per_second"]
     assert resumed.progress == unbroken.progress
     torch.testing.assert_close(resumed.groups, unbroken.groups, rtol=0, atol=0)
 
