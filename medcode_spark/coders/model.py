@@ -14,7 +14,7 @@ from medcode_spark.errors import InputError, ModelError
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note, Suggestion
 from medcode_spark.storage import Location
 
-# A kind's module has `load(manifest, files, *, bulk)`. It is imported only when a model needs it.
+# A kind's module has `load(manifest, files, *, bulk, device)`. It is imported only when a model needs it.
 KINDS = {"mvc": "medcode_spark.coders.mvc"}
 DEFAULT_SCORE_FLOOR = 0.01
 _PASSAGES_IF_ASSIGNED = 3
@@ -27,13 +27,16 @@ class Model:
     coder: Coder = field(repr=False)
 
     @classmethod
-    def load(cls, folder: Location, *, bulk: bool = False) -> "Model":
-        """`bulk` spends seconds on look-up tables that make each encounter several times cheaper."""
+    def load(cls, folder: Location, *, bulk: bool = False, device: str | None = None) -> "Model":
+        """`bulk` spends seconds on look-up tables that make each encounter several times cheaper.
+
+        `device` names a torch device, such as `cuda:0`, for the heavy steps.
+        """
         manifest = read_manifest(folder)
         if manifest.kind not in KINDS:
             raise ModelError(f"{folder} is a model of kind {manifest.kind!r}. Upgrade medcode-spark to use it.")
         module = importlib.import_module(KINDS[manifest.kind])
-        model = cls(manifest, module.load(manifest, read_files(folder, manifest), bulk=bulk))
+        model = cls(manifest, module.load(manifest, read_files(folder, manifest), bulk=bulk, device=device))
         if not np.isfinite(model.coder.score([Encounter("", (Note("", "a trial run"),))]).scores).all():
             raise ModelError(f"{folder} gives scores that are not numbers. Train it again.")
         return model

@@ -68,10 +68,15 @@ def pack(
     return described, {_WEIGHTS: safetensors.numpy.save(needed), _WORDS: json.dumps(vocabulary.words).encode()}
 
 
-def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool) -> MvcCoder:
+def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: str | None) -> MvcCoder:
     settings = manifest.settings
     vocabulary = Vocabulary(json.loads(files[_WORDS]), Tokenizer(**settings["tokenizer"]))
-    network = FastMvc(MvcSettings(**settings["network"]), safetensors.numpy.load(files[_WEIGHTS]), settings["longest"])
+    parts = MvcSettings(**settings["network"]), safetensors.numpy.load(files[_WEIGHTS]), settings["longest"]
+    if device:
+        from medcode_spark.models.mvc_device import DeviceMvc  # torch costs a worker seconds and 300 MB
+
+        return MvcCoder(manifest.labels, vocabulary, DeviceMvc(*parts, device))
+    network = FastMvc(*parts)
     if bulk:
         network.precompute(partial(shared_array, manifest.digest))
     return MvcCoder(manifest.labels, vocabulary, network)

@@ -6,21 +6,25 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from medcode_spark.coders.model import Model, without_collector
-from medcode_spark.records import Encounter, Suggestion
+from medcode_spark.records import Encounter, Evidence, Suggestion
 from medcode_spark.storage import Location
 
 
 class Outcome(NamedTuple):
     status: str
     error: str | None
-    suggestions: str
-    """JSON, which the JVM parses several times as fast as Spark converts nested Python objects."""
+    # The suggestions, a column each: Spark converts nested Python objects slowly.
+    system: Sequence[str] = ()
+    code: Sequence[str] = ()
+    score: Sequence[float] = ()
+    assigned: Sequence[bool] = ()
+    evidence: Sequence[str] = ()
 
 
 @lru_cache(maxsize=1)
-def worker_model(folder: Location) -> Model:
+def worker_model(folder: Location, device: str | None) -> Model:
     """Loaded once for a worker, which outlives its tasks. The folder's name is the model's digest."""
-    return Model.load(folder, bulk=True)
+    return Model.load(folder, bulk=True, device=device)
 
 
 @without_collector()
@@ -30,24 +34,27 @@ def code_batch(model: Model, encounters: Sequence[Encounter], floor: float) -> l
         suggestions = model.suggest(encounters, min_score=floor)
     except Exception as error:
         if len(encounters) == 1:
-            return [Outcome("failed", type(error).__name__, "[]")]  # its message could quote the note
+            return [Outcome("failed", type(error).__name__)]  # its message could quote the note
         middle = len(encounters) // 2
         return code_batch(model, encounters[:middle], floor) + code_batch(model, encounters[middle:], floor)
     return [
-        Outcome("coded" if encounter.has_text else "no_text", None, _as_json(found))
+        _coded(found) if encounter.has_text else Outcome("no_text", None)
         for encounter, found in zip(encounters, suggestions, strict=True)
     ]
 
 
-def _as_json(suggestions: list[Suggestion]) -> str:
-    rows = [
-        {
-            "system": system,
-            "code": code,
-            "score": score,
-            "assigned": assigned,
-            "evidence": [{"note_id": note_id, "spans": spans} for note_id, spans in evidence],
-        }
-        for system, code, _, score, assigned, evidence in suggestions
-    ]
-    return json.dumps(rows, separators=(",", ":"), check_circular=False)
+def _coded(suggestions: list[Suggestion]) -> Outcome:
+    if not suggestions:
+        return Outcome("coded", None)
+    systems, codes, _, scores, assigned, evidence = zip(*suggestions, strict=True)
+    return Outcome("coded", None, systems, codes, scores, assigned, list(map(_as_json, evidence)))
+
+
+def _as_json(passages: Sequence[Evidence]) -> str:
+    if len(passages) == 1 and len(passages[0].spans) == 1:  # most codes, at a fifth of the cost
+        ((note_id, ((start, end),)),) = passages
+        return f'[{{"note_id":{_quoted(note_id)},"spans":[[{start},{end}]]}}]'
+    return json.dumps([passage._asdict() for passage in passages], separators=(",", ":"))
+
+
+_quoted = lru_cache(maxsize=1024)(json.dumps)

@@ -8,10 +8,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medcode_spark.lakehouse.schema import TABLES
+from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Tables, retry_on_conflict
 
 OUTCOMES = ("added", "updated", "unchanged", "removed")
 _CHARS_A_FILE = 256_000_000
+# A row group is the least that a task can read, and a writer holds one in memory.
+_ROW_GROUPS = {"parquet.block.size": 16 << 20}
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,12 @@ def apply_update(tables: Tables, update: Update) -> dict[str, int]:
     size = F.sum("text_length") if "text" in update.wanted.columns else F.lit(0)
     groups = _compare(tables, update).groupBy("outcome").agg(F.count("*"), size).collect()
     counts = dict.fromkeys(OUTCOMES, 0) | {outcome: count for outcome, count, _ in groups}
-    if counts["updated"] or counts["removed"]:
-        retry_on_conflict(lambda: _merge(tables, update))
-    elif counts["added"]:
-        chars = next(chars for outcome, _, chars in groups if outcome == "added")
-        retry_on_conflict(lambda: _add(tables, update, files=math.ceil(chars / _CHARS_A_FILE)))
+    with session_settings(tables.spark, _ROW_GROUPS):
+        if counts["updated"] or counts["removed"]:
+            retry_on_conflict(lambda: _merge(tables, update))
+        elif counts["added"]:
+            chars = next(chars for outcome, _, chars in groups if outcome == "added")
+            retry_on_conflict(lambda: _add(tables, update, files=math.ceil(chars / _CHARS_A_FILE)))
     return counts
 
 

@@ -6,10 +6,16 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 BUCKETS = 1024
-SUGGESTIONS_TYPE = (
-    "array<struct<system: string, code: string, score: float, assigned: boolean, "
-    "evidence: array<struct<note_id: string, spans: array<array<int>>>>>>"
-)
+# Evidence is stored as JSON and parsed by the view: most queries never read it, and nested, it triples a write.
+SUGGESTION_FIELDS = {
+    "system": "string",
+    "code": "string",
+    "score": "float",
+    "assigned": "boolean",
+    "evidence": "string",
+}
+SUGGESTIONS_TYPE = f"array<struct<{', '.join(f'{name}: {kind}' for name, kind in SUGGESTION_FIELDS.items())}>>"
+EVIDENCE_TYPE = "array<struct<note_id: string, spans: array<array<int>>>>"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +68,7 @@ TABLES = {
 # `results` is append-only. Two runs at once write the same revision, and the later start wins.
 CURRENT_RESULTS = """
 SELECT encounter_id, patient_id, status, error, input_hash, model_digest, run_id, revision, coded_at,
-       threshold, score_floor, suggestions
+       threshold, score_floor
 FROM (SELECT *, row_number() OVER (PARTITION BY encounter_id ORDER BY revision DESC, coded_at DESC, run_id) AS age
       FROM {results})
 WHERE age = 1"""
@@ -70,8 +76,10 @@ WHERE age = 1"""
 VIEWS = {
     "coded_encounters": CURRENT_RESULTS,
     "suggestions": f"""
-SELECT encounter_id, patient_id, system, code, title AS description, score, assigned, evidence, model_digest, run_id
-FROM (SELECT encounter_id, patient_id, model_digest, run_id, inline(suggestions) FROM ({CURRENT_RESULTS}))
+SELECT encounter_id, patient_id, system, code, title AS description, score, assigned,
+       from_json(evidence, '{EVIDENCE_TYPE}') AS evidence, model_digest, run_id
+FROM (SELECT encounter_id, patient_id, model_digest, run_id, inline(suggestions)
+      FROM {{results}} LEFT SEMI JOIN ({CURRENT_RESULTS}) USING (encounter_id, run_id))
 LEFT JOIN {{code_titles}} USING (system, code)""",
 }
 

@@ -9,6 +9,11 @@ from pyspark.sql import DataFrame, SparkSession
 from medcode_spark.lakehouse.place import FORMAT_VERSION, Lakehouse
 from medcode_spark.lakehouse.schema import TABLES, VIEWS
 
+_PROPERTIES = {
+    "medcode.format_version": str(FORMAT_VERSION),
+    "delta.autoOptimize.autoCompact": "true",
+    "delta.deletedFileRetentionDuration": "interval 30 days",  # as long as Delta's log lists a version
+}
 _COMMIT_ATTEMPTS = 5
 _CONFLICTS = ("DELTA_CONCURRENT", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED")
 
@@ -33,10 +38,11 @@ class Tables:
         if self.lakehouse.exists():
             return
         for name, table in TABLES.items():
+            properties = _PROPERTIES | {"delta.dataSkippingStatsColumns": table.statistics}
+            listed = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
             self.commit_sql(
-                f"CREATE TABLE IF NOT EXISTS {self.lakehouse.sql_name(name)} ({table.columns}) USING delta "
-                f"TBLPROPERTIES ('delta.dataSkippingStatsColumns' = '{table.statistics}', "
-                f"'delta.autoOptimize.autoCompact' = 'true', 'medcode.format_version' = '{FORMAT_VERSION}')"
+                f"CREATE TABLE IF NOT EXISTS {self.lakehouse.sql_name(name)} ({table.columns}) "
+                f"USING delta TBLPROPERTIES ({listed})"
             )
         if self.lakehouse.catalog_schema:
             for name in VIEWS:

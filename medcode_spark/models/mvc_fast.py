@@ -20,7 +20,7 @@ ArrayCache = Callable[[str, tuple[int, ...], Iterable[np.ndarray]], np.ndarray]
 
 _CHUNK = 2048
 _SOFTMAX_CHUNK = 256
-_KEPT_TOKENS = 32_768  # a longer document's features are computed again for evidence, not held
+KEPT_TOKENS = 32_768  # a longer document's features are computed again for evidence, not held
 _BLOCK_ROWS = 1024
 _PEAKS = 3
 
@@ -96,7 +96,7 @@ class FastMvc:
         filters, (row, column) = self._settings.filters, self._triangle
         grams, readings = np.zeros((len(documents), filters, filters), np.float32), []
         for gram, ids in zip(grams, documents, strict=True):
-            kept = list(self._features(ids)) if len(ids) <= _KEPT_TOKENS else None
+            kept = list(self._features(ids)) if len(ids) <= KEPT_TOKENS else None
             for C in kept or self._features(ids):
                 gram += C.T @ C
             readings.append(Reading(ids, kept))

@@ -34,7 +34,8 @@ def _add_and_prefetch(typing_context: Any, target: Any, source: Any, upcoming: A
             target, source, upcoming = (
                 builder.gep(builder.bitcast(array.data, lines), [loop.index]) for array in arrays
             )
-            builder.call(prefetch, [upcoming, number(0), number(3), number(1)])  # to read, into the nearest cache, as data
+            # To read, into the nearest cache, as data.
+            builder.call(prefetch, [upcoming, number(0), number(3), number(1)])
             builder.store(builder.fadd(builder.load(target, align=4), builder.load(source, align=4)), target, align=4)
 
     return types.void(target, source, upcoming), generate

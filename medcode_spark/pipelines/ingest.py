@@ -7,6 +7,7 @@ from pyspark.sql import SparkSession
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.reconcile import apply_update
 from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.lakehouse.upkeep import sweep_if_due
 from medcode_spark.progress import log
 from medcode_spark.sources.codiesp import codiesp_source
 from medcode_spark.sources.mimic3 import mimic3_source
@@ -55,4 +56,5 @@ def ingest(spark: SparkSession, lakehouse: LakehouseLike, source: Source) -> Ing
         for update in table_updates(staged, tables.read, source.name):
             log.info("Updating %s", update.table)
             changes[update.table] = apply_update(tables, update)
+    sweep_if_due(tables)
     return IngestSummary(source.name, files, changes, **counts)

@@ -1,6 +1,8 @@
 """What every coder promises. A new kind adds its line to `MAKERS`."""
 
+import json
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from medcode_spark.coders.model import KINDS, Model
 from medcode_spark.errors import InputError
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
 from medcode_spark.storage import Location
-from tests.support.models import save_random_mvc
+from tests.support.models import DEVICE, save_random_mvc
 
 MAKERS = {"mvc": save_random_mvc, "mvc-softmax": partial(save_random_mvc, attention="softmax")}
 TEXTS = [
@@ -60,6 +62,12 @@ def test_a_copy_and_the_bulk_form_agree_with_the_original(folder, tmp_path):
     np.testing.assert_allclose(copy.coder.score(ENCOUNTERS).scores, original.coder.score(ENCOUNTERS).scores, atol=1e-5)
 
 
+def test_a_torch_device_gives_the_same_codes_and_evidence(folder):
+    plain, on_device = (Model.load(folder, device=device).suggest(ENCOUNTERS[:2]) for device in (None, DEVICE))
+    for expected, found in zip(chain(*plain), chain(*on_device), strict=True):
+        assert found._replace(score=pytest.approx(found.score, abs=1e-5)) == expected
+
+
 def test_empty_and_huge_inputs(folder):
     model = Model.load(folder)
     empty = [Encounter("a", ()), Encounter("b", (Note("n", " .\n"),))]
@@ -81,9 +89,6 @@ def test_spark_equals_local(spark, folder):
     frame = spark.createDataFrame(inputs, "encounter_id string, note_ids array<string>, texts array<string>")
     results = sorted(with_suggestions(frame, folder, 0.2).collect())
     for row, local in zip(results, Model.load(folder, bulk=True).suggest(ENCOUNTERS, min_score=0.2), strict=True):
-        stored = [
-            (*code[:4], [(note_id, tuple(map(tuple, spans))) for note_id, spans in code.evidence])
-            for code in row.suggestions
-        ]
-        assert stored == [(code.system, code.code, code.score, code.assigned, list(code.evidence)) for code in local]
-        assert stored
+        stored = [code.asDict() | {"evidence": json.loads(code.evidence)} for code in row.suggestions]
+        expected = json.loads(json.dumps([code.as_dict() for code in local]))
+        assert stored == [{key: code[key] for key in stored[0]} for code in expected]

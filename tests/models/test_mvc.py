@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.reference import literal_features, literal_logits, literal_loss
+from medcode_spark.models.mvc_device import DeviceMvc
 from medcode_spark.models.mvc_fast import FastMvc
 from medcode_spark.models.mvc_settings import MvcSettings
-from tests.support.models import LABELS, as_arrays, random_network
+from tests.support.models import DEVICE, LABELS, as_arrays, random_network
 
 ATTENTIONS = st.sampled_from(["linear", "softmax"])
 KERNELS = st.lists(st.integers(1, 20), min_size=1, max_size=4).map(tuple)
@@ -57,6 +58,20 @@ def test_fast_form_has_the_values_of_the_printed_equations(attention, kernels, l
     expected = torch.stack([literal_logits(weights, tokens, 200, attention == "softmax") for tokens in documents])
     logits, _ = fast.logits([tokens.numpy() for tokens in documents])
     np.testing.assert_allclose(logits, expected.detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize("faster", ["_convolve", "_look_up"])
+@given(ATTENTIONS, KERNELS, st.lists(st.integers(0, 150) | st.just(8200), min_size=1, max_size=3))
+def test_on_a_device_the_faster_way_is_chosen_and_agrees_with_the_fast_form(faster, attention, kernels, lengths):
+    class Timed(DeviceMvc):
+        def _seconds(self, respond):
+            return respond.__name__ != faster
+
+    settings = MvcSettings(attention=attention, kernel_sizes=kernels, filters=5)
+    parts = settings, as_arrays(random_network(settings)[1]), 200
+    on_device, documents = Timed(*parts, DEVICE), [tokens.numpy() for tokens in documents_of(lengths)]
+    assert on_device._respond.__name__ == faster
+    np.testing.assert_allclose(on_device.logits(documents)[0], FastMvc(*parts).logits(documents)[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("attention", ["linear", "softmax"])

@@ -22,7 +22,8 @@ def commits(lakehouse):
 def current_results(spark, lakehouse):
     """What one clean run and any other way to the same state must agree on."""
     columns = "encounter_id, patient_id, status, input_hash, model_digest, to_json(suggestions)"
-    return rows(spark, lakehouse, f"SELECT {columns} FROM coded_encounters ORDER BY 1")
+    current = "results SEMI JOIN coded_encounters USING (encounter_id, run_id)"
+    return rows(spark, lakehouse, f"SELECT {columns} FROM {current} ORDER BY 1")
 
 
 def run(*command, **options):

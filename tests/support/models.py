@@ -19,6 +19,7 @@ from medcode_spark.training.job import TrainingJob
 from medcode_spark.training.settings import LoopSettings
 from medcode_spark.training.shards import deal_shards
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SMALL = {"dimensions": 24, "filters": 24, "kernel_sizes": [3, 5], "max_epochs": 8, "learning_rate": 0.005}
 WORDS = ["fever", "cough", "no", "renal", "failure", "type", "1", "2", "diabetes", "neumonia", "the", "and"]
 LABELS = [Code("ICD9CM", f"40{digit}.9") for digit in range(5)] + [

@@ -1,0 +1,25 @@
+"""Deletes the files that merges and compaction have replaced, once no table version can reach them."""
+
+import time
+
+from medcode_spark.lakehouse.schema import TABLES
+from medcode_spark.lakehouse.session import session_settings
+from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.progress import log
+
+_SECONDS_BETWEEN_SWEEPS = 7 * 24 * 3600
+# By default Spark lists the files in 10,000 tasks.
+_FEW_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": 8}
+
+
+def sweep_if_due(tables: Tables) -> None:
+    """Once a week. Each table's own `delta.deletedFileRetentionDuration` says what is old enough."""
+    record = tables.lakehouse.files / "upkeep.json"
+    if record.exists():
+        if time.time() - record.read_json()["swept_at"] < _SECONDS_BETWEEN_SWEEPS:
+            return
+        log.info("Deleting files that no table version uses")
+        with session_settings(tables.spark, _FEW_TASKS):
+            for name in TABLES:
+                tables.commit_sql(f"VACUUM {tables.lakehouse.sql_name(name)}")
+    record.write_json({"swept_at": time.time()})
