@@ -7,6 +7,7 @@ import csv
 import gzip
 import multiprocessing
 import os
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +17,7 @@ from typing import Any
 
 import medcode_spark as medcode
 from benchmarks.memory import peak_memory
-from medcode_spark.coders.model import Model, in_batches
+from medcode_spark.coders.model import Model, without_collector
 from medcode_spark.records import Encounter, Note
 from medcode_spark.storage import Location
 from medcode_spark.synthetic.hospital import write_hospital
@@ -41,6 +42,7 @@ def run(work: Path) -> dict[str, object]:
         before = _bare_rate(export, model)
         figures |= _apart(_nights, work, lake, model)
         bare = (before + _bare_rate(export, model)) / 2
+        figures["cold_night"] = _apart(_code, lake, model)
         rate = figures["full"]["encounters"] / figures["full"]["seconds"]
         results[f"{notes} notes"] = figures | {"bare_encounters_a_second": bare, "full_vs_bare": rate / bare}
     small, large = (results[f"{notes} notes"] for notes in (NOTE_COUNTS[0], NOTE_COUNTS[-1]))
@@ -54,7 +56,9 @@ def run(work: Path) -> dict[str, object]:
 
 def _apart(job: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1, _SPAWN) as pool:
-        return pool.submit(job, *arguments).result()
+        figures = pool.submit(job, *arguments).result()
+    print(job.__name__, figures, file=sys.stderr)
+    return figures
 
 
 def _measured(job: Callable[[], object]) -> dict[str, Any]:
@@ -101,7 +105,10 @@ def _nights(work: Path, lake: Path, model: Location) -> dict[str, Any]:
     full = _code(lake, model)
     _addenda(lake, one_in=100)
     night, unchanged = _code(lake, model), _code(lake, model)
-    return {"full": full, "night": night, "unchanged": unchanged, "night_vs_full": night["seconds"] / full["seconds"]}
+    _addenda(lake, one_in=100)  # for a night in a new process
+    kept = medcode.sql(medcode.get_session(), lake, "SELECT avg(size(suggestions)) FROM results").collect()[0][0]
+    figures = {"full": full, "night": night, "unchanged": unchanged, "codes_kept": kept}
+    return figures | {"night_vs_full": night["seconds"] / full["seconds"]}
 
 
 def _huge_encounter(work: Path, model: Location) -> dict[str, Any]:
@@ -127,10 +134,10 @@ def _bare_process(export: Path, folder: Location, half: int, ready: Any) -> floa
     from threadpoolctl import threadpool_limits
 
     model, encounters = Model.load(folder, bulk=True), _read(export)[half::2]
-    with threadpool_limits(1):
+    with threadpool_limits(1), without_collector():
         model.suggest(encounters[:500])
         ready.wait()
         started = time.perf_counter()
-        for batch in in_batches(encounters):
-            model.suggest(batch)
+        for _ in model.rank(encounters):
+            pass
         return len(encounters) / (time.perf_counter() - started)

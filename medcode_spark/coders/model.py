@@ -5,13 +5,15 @@ import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from medcode_spark.coders.manifest import Manifest, read_files, read_manifest
 from medcode_spark.coders.protocol import Coder
 from medcode_spark.errors import InputError, ModelError
-from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note, Suggestion
+from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Evidence, Note, Suggestion
 from medcode_spark.storage import Location
 
 # A kind's module has `load(manifest, files, *, bulk, device)`. It is imported only when a model needs it.
@@ -19,6 +21,17 @@ KINDS = {"mvc": "medcode_spark.coders.mvc"}
 DEFAULT_SCORE_FLOOR = 0.01
 _PASSAGES_IF_ASSIGNED = 3
 _BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000
+
+
+class Ranking(NamedTuple):
+    """One encounter's suggestions, a column for each of their fields."""
+
+    system: Sequence[str] = ()
+    code: Sequence[str] = ()
+    description: Sequence[str | None] = ()
+    score: Sequence[float] = ()
+    assigned: Sequence[bool] = ()
+    evidence: Sequence[tuple[Evidence, ...]] = ()
 
 
 @dataclass(frozen=True)
@@ -50,28 +63,33 @@ class Model:
         self, encounters: Iterable[Encounter], *, min_score: float | None = None, top: int | None = None
     ) -> list[list[Suggestion]]:
         """For each encounter, its codes best first. One without text gets none."""
-        floor = self.score_floor if min_score is None else min_score
         with without_collector():
-            return [found for batch in in_batches(encounters) for found in self._suggest(batch, floor, top)]
+            return [list(map(Suggestion, *columns)) for columns in self.rank(encounters, min_score=min_score, top=top)]
 
-    def _suggest(self, encounters: Sequence[Encounter], floor: float, top: int | None) -> Iterator[list[Suggestion]]:
-        labels, descriptions = self.manifest.labels, self.manifest.descriptions
-        threshold = float(np.float32(self.manifest.threshold))
-        scored = self.coder.score(encounters)
-        if not np.isfinite(scored.scores).all():
-            raise ModelError("The model gave a score that is not a number. Train it again.")
-        for row, scores in enumerate(scored.scores):
-            if not encounters[row].has_text:
-                yield []
-                continue
-            kept = np.flatnonzero(scores >= floor)
-            kept = kept[np.argsort(-scores[kept], kind="stable")][:top]
-            evidence = scored.evidence(row, kept, np.where(scores[kept] >= threshold, _PASSAGES_IF_ASSIGNED, 1))
-            found = zip(kept.tolist(), scores[kept].tolist(), evidence, strict=True)
-            yield [
-                Suggestion(*labels[label], descriptions[label], score, score >= threshold, passages)
-                for label, score, passages in found
-            ]
+    def rank(
+        self, encounters: Iterable[Encounter], *, min_score: float | None = None, top: int | None = None
+    ) -> Iterator[Ranking]:
+        """As `suggest`, in columns, which saves an object for each code."""
+        floor = self.score_floor if min_score is None else min_score
+        threshold = np.float32(self.manifest.threshold)
+        for batch in in_batches(encounters):
+            scored = self.coder.score(batch)
+            if not np.isfinite(scored.scores).all():
+                raise ModelError("The model gave a score that is not a number. Train it again.")
+            for row, scores in enumerate(scored.scores):
+                if not batch[row].has_text:
+                    yield Ranking()
+                    continue
+                kept = np.flatnonzero(scores >= floor)
+                kept = kept[np.argsort(-scores[kept], kind="stable")][:top]
+                assigned = scores[kept] >= threshold
+                evidence = scored.evidence(row, kept, np.where(assigned, _PASSAGES_IF_ASSIGNED, 1))
+                systems, codes, descriptions = self._label_columns[:, kept].tolist()
+                yield Ranking(systems, codes, descriptions, scores[kept].tolist(), assigned.tolist(), evidence)
+
+    @cached_property
+    def _label_columns(self) -> np.ndarray:
+        return np.array([*zip(*self.manifest.labels, strict=True), self.manifest.descriptions], object)
 
 
 @contextmanager

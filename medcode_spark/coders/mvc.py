@@ -47,12 +47,12 @@ class MvcScored:
         kept = (heights > _WEAKEST_EVIDENCE * heights[:, :1]) & (np.arange(heights.shape[1]) < most[:, None])
         widest, notes = self.network.widest, self.encounters[row].notes
         places = self.tokens[row].locate(positions[kept], before=widest // 2, after=(widest - 1) // 2)
-        passages = [
+        passages = tuple(
             Evidence(notes[note].note_id, ((start, end),))
             for note, start, end in zip(*(column.tolist() for column in places), strict=True)
-        ]
+        )
         ends = kept.sum(1).cumsum().tolist()
-        return [tuple(passages[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+        return [passages[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def pack(

@@ -6,8 +6,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from medcode_spark.coders.model import Model, without_collector
-from medcode_spark.records import Encounter, Evidence, Suggestion
+from medcode_spark.records import Encounter, Evidence
 from medcode_spark.storage import Location
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_quoted = lru_cache(maxsize=1024)(_encode)
 
 
 class Outcome(NamedTuple):
@@ -31,30 +34,25 @@ def worker_model(folder: Location, device: str | None) -> Model:
 def code_batch(model: Model, encounters: Sequence[Encounter], floor: float) -> list[Outcome]:
     """An encounter that raises is found by halving, and fails alone."""
     try:
-        suggestions = model.suggest(encounters, min_score=floor)
+        rankings = list(model.rank(encounters, min_score=floor))
     except Exception as error:
         if len(encounters) == 1:
             return [Outcome("failed", type(error).__name__)]  # its message could quote the note
         middle = len(encounters) // 2
         return code_batch(model, encounters[:middle], floor) + code_batch(model, encounters[middle:], floor)
     return [
-        _coded(found) if encounter.has_text else Outcome("no_text", None)
-        for encounter, found in zip(encounters, suggestions, strict=True)
+        Outcome("coded" if encounter.has_text else "no_text", None, system, code, score, assigned, _as_json(evidence))
+        for encounter, (system, code, _, score, assigned, evidence) in zip(encounters, rankings, strict=True)
     ]
 
 
-def _coded(suggestions: list[Suggestion]) -> Outcome:
-    if not suggestions:
-        return Outcome("coded", None)
-    systems, codes, _, scores, assigned, evidence = zip(*suggestions, strict=True)
-    return Outcome("coded", None, systems, codes, scores, assigned, list(map(_as_json, evidence)))
-
-
-def _as_json(passages: Sequence[Evidence]) -> str:
-    if len(passages) == 1 and len(passages[0].spans) == 1:  # most codes, at a fifth of the cost
-        ((note_id, ((start, end),)),) = passages
-        return f'[{{"note_id":{_quoted(note_id)},"spans":[[{start},{end}]]}}]'
-    return json.dumps([passage._asdict() for passage in passages], separators=(",", ":"))
-
-
-_quoted = lru_cache(maxsize=1024)(json.dumps)
+def _as_json(evidence: Sequence[tuple[Evidence, ...]]) -> list[str]:
+    """By hand for one unbroken passage, which most codes have: `json` costs five times as much."""
+    texts = []
+    for passages in evidence:
+        if len(passages) == 1 and len(passages[0].spans) == 1:
+            ((note_id, ((start, end),)),) = passages
+            texts.append(f'[{{"note_id":{_quoted(note_id)},"spans":[[{start},{end}]]}}]')
+        else:
+            texts.append(_encode([{"note_id": note_id, "spans": spans} for note_id, spans in passages]))
+    return texts

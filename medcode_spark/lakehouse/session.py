@@ -23,6 +23,11 @@ DELTA_SETTINGS = {
 }
 # Set by spark-submit, Spark Connect and Databricks, where the platform configures the session.
 _PLATFORM_VARIABLES = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION")
+# By default the optimising compiler spends a core on the query planner. These keep it to the loops over data.
+_JVM_OPTIONS = (
+    "-XX:+UseParallelGC -XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000 "
+    "-XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=400000 -XX:MaxInlineLevel=6 -XX:FreqInlineSize=150"
+)
 
 
 def get_session(*, download: bool = True) -> SparkSession:
@@ -59,7 +64,7 @@ def local_settings(*, download: bool = True) -> dict[str, str]:
         "spark.master": f"local[{cores}]",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars(download=download))),
         "spark.driver.memory": f"{memory_mb}m",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
+        "spark.driver.extraJavaOptions": _JVM_OPTIONS,
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.local.dir": spill.uri,

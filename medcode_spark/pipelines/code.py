@@ -25,6 +25,8 @@ from medcode_spark.storage import PathLike, scratch
 
 DEFAULT_PART_CHARS = 512_000_000
 _STATUSES = ("coded", "no_text", "too_long", "failed")
+# These hardly repeat, so the writer would build a dictionary for each only to give it up.
+_PLAIN_COLUMNS = {f"parquet.enable.dictionary#suggestions.list.element.{name}": False for name in ("score", "evidence")}
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def code(
         "score_floor": F.lit(floor).cast("float"),
     }
 
-    with scratch(place.scratch) as work, session_settings(spark, ARROW_BATCH_LIMITS):
+    with scratch(place.scratch) as work, session_settings(spark, ARROW_BATCH_LIMITS | _PLAIN_COLUMNS):
         due = pending_encounters(
             snapshot["encounters"],
             snapshot["notes"],
