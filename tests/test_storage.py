@@ -34,6 +34,12 @@ def test_the_three_kinds_of_lakehouse():
     assert Lakehouse.at("/data/my`lake.v2").sql_name("notes") == "delta.`/data/my``lake.v2/notes`"
 
 
+def test_a_uri_is_never_taken_for_a_relative_path():
+    assert Location.of("file:/data/lake") == Location.of("file:///data/lake") == Location("/data/lake")
+    with pytest.raises(MedcodeError, match="neither a path nor a URI"):
+        Lakehouse.at("dbfs:/lake")
+
+
 def test_a_later_format_is_refused(tmp_path):
     (tmp_path / "lakehouse.json").write_text('{"format_version": 2}')
     with pytest.raises(MedcodeError, match="table format 2"):

@@ -13,7 +13,7 @@ from medcode_spark.training.checkpoint import Checkpoint
 from medcode_spark.training.engine import Engine
 from medcode_spark.training.loop import fit
 from medcode_spark.training.runs import Run
-from medcode_spark.training.shards import Example
+from medcode_spark.training.shards import Example, deal_shards
 from tests.support.models import small_job
 
 CPU = Engine(torch.device("cpu"))
@@ -57,6 +57,15 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, killed
         del epoch["tokens_per_second"]
     assert resumed.progress == unbroken.progress
     torch.testing.assert_close(resumed.groups, unbroken.groups, rtol=0, atol=0)
+
+
+def test_shards_and_the_checkpoint_may_be_at_a_storage_uri(tmp_path):
+    job, store = small_job(tmp_path), Location.of(f"memory://{tmp_path.name}")
+    for file in tmp_path.glob("*/part-*"):
+        (store / file.parent.name / file.name).write_bytes(file.read_bytes())
+    shards = {role: deal_shards(store / role, 1) for role in ("train", "dev")}
+    remote = result_of(dataclasses.replace(job, checkpoint=store / "checkpoint", **shards))
+    torch.testing.assert_close(remote.groups, result_of(job).groups, rtol=0, atol=0)
 
 
 def test_divergence_is_an_error_and_not_a_model(tmp_path):
