@@ -32,7 +32,7 @@ class Location:
     def of(cls, place: "PathLike | Location") -> "Location":
         text = re.sub(r"^file:(//)?(?=/)", "", str(place))
         if re.match(r"[a-z][a-z0-9]+:/(?!/)", text):  # else it would become a folder named `dbfs:` on this disk
-            raise MedcodeError(f"{text} is neither a path nor a URI. Write SCHEME://..., or a path such as /Volumes/...")
+            raise MedcodeError(f"{text} is neither a path nor a URI. Write SCHEME://..., or a plain path.")
         return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
 
     def __str__(self) -> str:
