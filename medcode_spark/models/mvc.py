@@ -5,7 +5,7 @@ Shapes: B documents, N tokens, E embedding dimensions, F filters, L labels.
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -83,7 +83,8 @@ class Mvc(nn.Module):
         responses = []
         for size, view in zip(self.settings.kernel_sizes, self.views, strict=True):
             seen = blocks.narrow(3, widest // 2 - size // 2, _BLOCK + size - 1)
-            response = F.conv2d(seen, view.weight[:, :, None].contiguous(memory_format=torch.channels_last))
+            kernel = cast(Tensor, view.weight)[:, :, None].contiguous(memory_format=torch.channels_last)
+            response = F.conv2d(seen, kernel)
             responses.append(response.permute(0, 2, 3, 1).reshape(length, -1))
         features = _Strongest.apply(*responses).float().tanh()
         return list(features.split([*pieces, length - sum(pieces)])[:-1:2])

@@ -24,7 +24,7 @@ class DeviceMvc(FastMvc):
         # For each view, (words, taps, F).
         self._tables = [torch.einsum("we,fet->wtf", self._tensors["embedding"], view) for view in self._views]
         # Which is faster depends on the card's arithmetic against its memory.
-        self._respond = min((self._convolve, self._look_up), key=self._seconds)
+        self._respond: Callable[[int, Tensor], Tensor] = min((self._convolve, self._look_up), key=self._seconds)
         if self._respond == self._convolve:
             self._tables = []
 
@@ -43,7 +43,8 @@ class DeviceMvc(FastMvc):
     def _seconds(self, respond: Callable[[int, Tensor], Tensor]) -> float:
         words = len(self._tensors["embedding"])
         ids = (words ** np.random.default_rng(0).random(_TRIAL_TOKENS)).astype(np.int32)  # long-tailed, as text is
-        self._respond, times = respond, []
+        self._respond = respond
+        times = []
         for _ in range(_TRIALS):
             started = time.perf_counter()
             list(self._features(ids))  # the copy to the host waits for the device
