@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from medcode_spark.models.convolution import convolve
 from medcode_spark.models.mvc_settings import MvcSettings
 
-_BLOCK = 64
 _NEGLIGIBLE_GRADIENT = 1e-12
 
 
@@ -74,20 +74,11 @@ class Mvc(nn.Module):
         gap = documents[0].new_zeros(widest // 2)
         pieces = [count for tokens in documents for count in (len(tokens), len(gap))]
         packed = torch.cat([gap, *(part for tokens in documents for part in (tokens, gap))])
-        length = -(-sum(pieces) // _BLOCK) * _BLOCK
-        words = F.embedding(F.pad(packed, (0, length + widest - 1 - len(packed))), vectors)
+        words = F.embedding(F.pad(packed, (0, widest - 1 - len(gap))), vectors)
         if self.training and (dropout := self.settings.dropout):
             words = words * torch.rand_like(words).ge_(dropout).div_(1 - dropout)  # twice as fast as F.dropout
-        # Blocks of one size, channels last: CPU and GPU libraries then reuse one tuned kernel for every batch.
-        blocks = words.unfold(0, _BLOCK + widest - 1, _BLOCK).transpose(1, 2).contiguous()[:, None].permute(0, 3, 1, 2)
-        responses = []
-        for size, view in zip(self.settings.kernel_sizes, self.views, strict=True):
-            seen = blocks.narrow(3, widest // 2 - size // 2, _BLOCK + size - 1)
-            kernel = cast(Tensor, view.weight)[:, :, None].contiguous(memory_format=torch.channels_last)
-            response = F.conv2d(seen, kernel)
-            responses.append(response.permute(0, 2, 3, 1).reshape(length, -1))
-        features = _Strongest.apply(*responses).float().tanh()
-        return list(features.split([*pieces, length - sum(pieces)])[:-1:2])
+        responses = convolve(words, [cast(Tensor, view.weight) for view in self.views])
+        return list(_Strongest.apply(*responses).float().tanh().split(pieces)[::2])
 
     def forward(self, vectors: Tensor, documents: Sequence[Tensor]) -> Tensor:
         """(B, L) logits. `documents` index the rows of `vectors`, whose row 0 is zero."""
@@ -106,8 +97,7 @@ class Mvc(nn.Module):
 
     def _pool(self, features: list[Tensor]) -> Tensor:
         """Equations 2 and 4 as U'(C'C)V, which never makes a tokens-by-labels matrix."""
-        grams = torch.stack([C.T @ C for C in features])
-        return ((self.attention @ grams) * self.output).sum(2)
+        return torch.stack([((self.attention @ (C.T @ C)) * self.output).sum(1) for C in features])
 
     def _attend(self, C: Tensor) -> Tensor:
         keys = C.contiguous()[None, None]

@@ -90,7 +90,7 @@ class FastMvc:
                 table.flags.writeable = False  # as the shared table is, so that one compiled kernel serves both
             C = np.empty((len(rows) - self.widest + 1, self._settings.filters), np.float32)
             strongest_views(table, rows, self._sizes, C)
-            yield np.tanh(C, out=C)
+            yield C
 
     def _pool(self, documents: Sequence[np.ndarray]) -> tuple[np.ndarray, list[Reading]]:
         filters, (row, column) = self._settings.filters, self._triangle

@@ -42,8 +42,22 @@ def _add_and_prefetch(typing_context: Any, target: Any, source: Any, upcoming: A
 
 
 @kernel
+def _tanh_in_place(values: np.ndarray) -> None:
+    """Lambert's fraction p/q for tanh(x/2), then the double-angle rule. It vectorises, and holds to 5e-7."""
+    single = np.float32
+    limit = single(10)
+    for index in range(len(values)):
+        x = values[index]
+        half = (limit if x > limit else -limit if x < -limit else x) * single(0.5)
+        square = half * half
+        p = half * (single(135135) + square * (single(17325) + square * (single(378) + square)))
+        q = single(135135) + square * (single(62370) + square * (single(3150) + square * single(28)))
+        values[index] = single(2) * p * q / (p * p + q * q)
+
+
+@kernel
 def strongest_views(table: np.ndarray, rows: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
-    """Equation 1 before its tanh, as sums of table rows.
+    """Equation 1, as sums of table rows.
 
     `rows` has `max(sizes) - 1` more entries than `out`: the context on both sides. A table row holds
     each view's taps from last to first, so a word adds one unbroken run of numbers to each view's sums.
@@ -73,6 +87,7 @@ def strongest_views(table: np.ndarray, rows: np.ndarray, sizes: np.ndarray, out:
                 source = sums[view, skipped * filters :]
                 for position in range(len(done)):
                     done[position] = max(done[position], source[position]) if view else source[position]
+            _tanh_in_place(done)
         for view in range(len(sizes)):
             target, source = sums[view], sums[view, count * filters :]
             for position in range(widest * filters):
