@@ -11,7 +11,7 @@ from medcode_spark.lakehouse.session import get_session
 from medcode_spark.storage import Location
 from medcode_spark.training.checkpoint import Checkpoint
 
-_STEPS_AN_EPOCH = 60
+_STEPS_AN_EPOCH = 100
 
 
 def run(work: Path) -> dict[str, object]:

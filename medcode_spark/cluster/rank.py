@@ -29,6 +29,9 @@ class Assignment:
 
 
 def run_rank(assignment: Assignment) -> None:
+    # With every core busy, Gloo's socket thread would wake, displace the thread whose lock it needs, and spin.
+    with suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     engine = importlib.import_module(assignment.engine_module).start_engine(assignment)
     state: dict[str, Any] = {"pid": os.getpid(), "progress": None, "error": None, "done": False}
     ended = threading.Event()
