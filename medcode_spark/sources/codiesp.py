@@ -1,12 +1,13 @@
 """The CodiEsp corpus. Each case is one note, one encounter and one patient."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
-from medcode_spark.sources.delimited import BadCell, Cells, read_tab_separated
+from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
 from medcode_spark.sources.rows import Row, Source, SourceFile, public_titles, text_columns
 from medcode_spark.sources.text_files import open_text
 from medcode_spark.storage import Location, PathLike
@@ -84,7 +85,7 @@ def _codes(split: str, system: str, file: Location) -> Iterator[Row]:
         seen.add(code)
         return {"kind": "code", "encounter_id": case, "patient_id": case, "split": split, **code._asdict()}
 
-    yield from read_tab_separated(file, ("case", "code"), convert)
+    yield from read_without_header(file, ("case", "code"), convert)
     yield from public_titles(seen)
 
 
@@ -92,10 +93,10 @@ def _mentions(texts: Location, file: Location) -> Iterator[Row]:
     read_case = lru_cache(maxsize=1)(_read_case)
 
     def convert(cells: Cells) -> Row:
-        case, system = cells.id("case"), _MENTION_SYSTEMS.get(cells.raw("label").strip().upper())
+        case, system = cells.id("case"), _MENTION_SYSTEMS.get(cells.raw("label").upper())
         if system is None:
             raise BadCell("LABEL is neither DIAGNOSTICO nor PROCEDIMIENTO")
-        if not re.fullmatch(r"\d{1,9} \d{1,9}(;\d{1,9} \d{1,9})*", offsets := cells.raw("offsets").strip().strip('"')):
+        if not re.fullmatch(r"\d{1,9} \d{1,9}(;\d{1,9} \d{1,9})*", offsets := cells.raw("offsets")):
             raise BadCell("OFFSETS is not a list of `start end` pairs")
         pairs = [[int(offset) for offset in pair.split()] for pair in offsets.split(";")]
         spans = sorted(pair for pair in pairs if pair[0] < pair[1])
@@ -108,9 +109,9 @@ def _mentions(texts: Location, file: Location) -> Iterator[Row]:
         row = {"kind": "mention", "note_id": case, "spans": spans, "text_hash": text_columns(text)["text_hash"]}
         return row | _required_code(cells, system)._asdict()
 
-    yield from read_tab_separated(file, ("case", "label", "code", "words", "offsets"), convert)
+    yield from read_without_header(file, ("case", "label", "code", "words", "offsets"), convert)
 
 
 def _letters(text: str) -> list[str]:
     """A few gold mentions differ from their slice in punctuation or in the order of their fragments."""
-    return sorted(filter(str.isalnum, text.lower()))
+    return sorted(filter(str.isalnum, unicodedata.normalize("NFD", text.lower())))

@@ -6,7 +6,7 @@ and quotes the row in its errors. Python's does none of these.
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any
@@ -90,14 +90,20 @@ def read_with_header(file: Location, required: Sequence[str], convert: Callable[
         top = list(islice(text, _LINES_ABOVE_HEADER))
         index, delimiter, header = _find_header(file, top, required)
         reader = csv.reader(chain(top[index + 1 :], text), delimiter=delimiter, strict=True)
-        yield from _convert_rows(file, reader, header, convert, first_line=index + 2)
+        yield from _convert_rows(file, _numbered(file, reader, index + 2), header, convert)
 
 
-def read_tab_separated(file: Location, columns: Sequence[str], convert: Callable[[Cells], Row]) -> Iterator[Row]:
-    """A file with no header and no quoting."""
+def read_without_header(
+    file: Location, columns: Sequence[str], convert: Callable[[Cells], Row], delimiter: str = "\t"
+) -> Iterator[Row]:
+    """A row a line. Quotes around a cell are dropped but escape nothing, since a mention may hold a lone one."""
+
+    def split(line: str) -> list[str]:
+        values = [value.strip().strip('"') for value in line.split(delimiter)]
+        return values if any(values[len(columns) :]) else values[: len(columns)]
+
     with open_text(file) as text:
-        reader = csv.reader(text, delimiter="\t", quoting=csv.QUOTE_NONE)
-        yield from _convert_rows(file, reader, columns, convert, first_line=1)
+        yield from _convert_rows(file, enumerate(map(split, text), 1), columns, convert)
 
 
 def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -116,25 +122,14 @@ def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> t
     raise InputError(f"{file} lacks the column {', '.join(closest).upper()}. Export it with its header row.")
 
 
-def _convert_rows(
-    file: Location, reader: Any, header: Sequence[str], convert: Callable[[Cells], Row], first_line: int
-) -> Iterator[Row]:
+def _numbered(file: Location, reader: Any, first_line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row of a CSV reader, with the line that it starts on."""
     csv.field_size_limit(MAX_NOTE_CHARS)
-    positions = {name: position for position, name in enumerate(header)}
     line = first_line
     try:
         for values in reader:
-            if not any(value and not value.isspace() for value in values):
-                row: Row = {"kind": "blank"}
-            elif len(values) != len(header):
-                raise BadCell(f"the row has {len(values)} fields, not {len(header)}: it is malformed or truncated")
-            else:
-                row = convert(Cells(positions, values))
-            row["line"] = line
-            yield row
+            yield line, values
             line = first_line + reader.line_num
-    except BadCell as error:
-        raise InputError(f"{file}, line {line}: {error}.") from None
     except csv.Error as error:
         if "end of data" in str(error):
             cause = "the file ends inside a quoted field, so it is truncated"
@@ -143,3 +138,21 @@ def _convert_rows(
         else:
             cause = 'the row is malformed: a quote inside a quoted field must be doubled ("")'
         raise InputError(f"{file}, line {line}: {cause}.") from None
+
+
+def _convert_rows(
+    file: Location, rows: Iterable[tuple[int, list[str]]], header: Sequence[str], convert: Callable[[Cells], Row]
+) -> Iterator[Row]:
+    positions = {name: position for position, name in enumerate(header)}
+    for line, values in rows:
+        try:
+            if not any(value and not value.isspace() for value in values):
+                row: Row = {"kind": "blank"}
+            elif len(values) != len(header):
+                raise BadCell(f"the row has {len(values)} fields, not {len(header)}: it is malformed or truncated")
+            else:
+                row = convert(Cells(positions, values))
+        except BadCell as error:
+            raise InputError(f"{file}, line {line}: {error}.") from None
+        row["line"] = line
+        yield row

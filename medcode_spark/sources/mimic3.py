@@ -16,6 +16,7 @@ _CODE_COLUMNS = ("subject_id", "hadm_id", "seq_num", "icd9_code")
 _REQUIRED_TABLES = ("NOTEEVENTS", "DIAGNOSES_ICD", "PROCEDURES_ICD")
 # One or two such codes can be retired ones, as 707.0 is beside 070.70.
 _CODES_THAT_SHOW_LOST_ZEROS = 3
+_ROWS_THAT_SHOW_A_BLANK_COLUMN = 10
 
 
 def mimic3_source(path: PathLike, splits: PathLike | None = None) -> Source:
@@ -55,6 +56,16 @@ def _note(cells: Cells) -> Row:
     }
 
 
+def _notes(file: Location) -> Iterator[Row]:
+    notes = chars = 0
+    for row in read_with_header(file, _NOTE_COLUMNS, _note):
+        notes += row["kind"] == "note"
+        chars += row.get("text_length", 0)
+        yield row
+    if notes >= _ROWS_THAT_SHOW_A_BLANK_COLUMN and not chars:
+        raise _blank_column(file, "TEXT")
+
+
 def _admission(cells: Cells) -> Row:
     return {
         "kind": "encounter",
@@ -77,15 +88,20 @@ def _patient(cells: Cells) -> Row:
 
 def _billed_codes(system: str, file: Location) -> Iterator[Row]:
     seen: set[Code] = set()
+    ranked_without_code = 0  # a stay that has no codes has no SEQ_NUM either
 
     def convert(cells: Cells) -> Row:
+        nonlocal ranked_without_code
         row = {"encounter_id": cells.id("hadm_id"), "patient_id": cells.id("subject_id"), "system": system}
         if (code := cells.code("icd9_code", system)) is None:
+            ranked_without_code += cells.text("seq_num") is not None
             return {"kind": "no_code", **row}
         seen.add(code)
         return {"kind": "code", **row, "code": code.code, "rank": cells.number("seq_num")}
 
     yield from read_with_header(file, _CODE_COLUMNS, convert)
+    if ranked_without_code >= _ROWS_THAT_SHOW_A_BLANK_COLUMN and not seen:
+        raise _blank_column(file, "ICD9_CODE")
     _refuse_lost_zeros(file, system, {code.code.replace(".", "") for code in seen})
     yield from public_titles(seen)
 
@@ -104,6 +120,10 @@ def _dictionary(system: str, file: Location) -> Iterator[Row]:
     _refuse_lost_zeros(file, system, seen)
 
 
+def _blank_column(file: Location, column: str) -> InputError:
+    return InputError(f"{file}: {column} is empty in every row, which would wipe what is stored. Export it again.")
+
+
 def _refuse_lost_zeros(file: Location, system: str, undotted: set[str]) -> None:
     """A spreadsheet turns 0389, septicaemia, into 389, which would be read as hearing loss."""
     known = cms_titles(system)
@@ -116,7 +136,7 @@ def _refuse_lost_zeros(file: Location, system: str, undotted: set[str]) -> None:
 
 
 _READERS: dict[str, Callable[[Location], Iterator[Row]]] = {
-    "NOTEEVENTS": partial(read_with_header, required=_NOTE_COLUMNS, convert=_note),
+    "NOTEEVENTS": _notes,
     "DIAGNOSES_ICD": partial(_billed_codes, "ICD9CM"),
     "PROCEDURES_ICD": partial(_billed_codes, "ICD9Proc"),
     "D_ICD_DIAGNOSES": partial(_dictionary, "ICD9CM"),

@@ -1,9 +1,10 @@
 """Published split files: one encounter id a line, as Mullenbach et al. (2018) give them."""
 
+import re
 from functools import partial
 
 from medcode_spark.errors import InputError
-from medcode_spark.sources.delimited import Cells, read_tab_separated
+from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
 from medcode_spark.sources.rows import Row, SourceFile
 from medcode_spark.storage import Location
 
@@ -16,12 +17,15 @@ def split_files(folder: Location) -> list[SourceFile]:
         file = next((present[name] for name in names if name in present), None)
         if file is None:
             raise InputError(f"{folder} has no {names[0]}. Split files hold one admission id a line.")
-        files.append(SourceFile(file.name, partial(read_tab_separated, file, ["hadm_id"], partial(_row, split))))
+        read = partial(read_without_header, file, ["hadm_id"], partial(_row, split), delimiter=",")
+        files.append(SourceFile(file.name, read))
     return files
 
 
 def _row(split: str, cells: Cells) -> Row:
-    encounter_id = cells.id("hadm_id").strip('"')
+    encounter_id = cells.id("hadm_id")
     if encounter_id.lower() == "hadm_id":
         return {"kind": "blank"}
+    if not re.fullmatch(r"[\w.:-]+", encounter_id, re.ASCII):
+        raise BadCell("the line is not one admission id")
     return {"kind": "split", "encounter_id": encounter_id, "split": split}

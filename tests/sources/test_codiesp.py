@@ -1,3 +1,4 @@
+import unicodedata
 from collections import Counter
 
 import pytest
@@ -21,6 +22,21 @@ def test_offsets_that_other_line_breaks_have_shifted_are_refused(tmp_path):
     case.write_bytes(case.read_bytes().replace(b"\n", b"\r\n"))
     with pytest.raises(InputError, match=r"trainX.tsv, line 1: the offsets do not point at the mention in a.txt"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda line: line + "\t",
+        lambda line: "\t".join(f'"{cell}"' for cell in line.split("\t")),
+        lambda line: unicodedata.normalize("NFD", line),
+    ],
+)
+def test_tables_as_people_save_them_read_as_clean_ones(tmp_path, change):
+    clean = read(write_corpus(tmp_path))
+    for table in tmp_path.glob("*/*.tsv"):
+        table.write_text("".join(f"{change(line)}\r\n" for line in table.read_text().splitlines()), newline="")
+    assert read(tmp_path) == clean
 
 
 def test_a_missing_code_table(tmp_path):

@@ -97,3 +97,37 @@ def test_codes_that_a_spreadsheet_turned_into_numbers_are_refused(tmp_path, code
     write_export(tmp_path, diagnoses=[(7, 100, 1, code) for code in codes])
     with pytest.raises(InputError, match="leading zeros"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("column", "tables"),
+    [
+        ("TEXT", {"notes": [note(row, 7, 100, "") for row in range(10)]}),
+        ("ICD9_CODE", {"diagnoses": [(7, 100, rank, "") for rank in range(10)]}),
+    ],
+)
+def test_a_blanked_column_is_refused_before_it_wipes_anything(tmp_path, column, tables):
+    with pytest.raises(InputError, match=f"{column} is empty in every row"):
+        read(write_export(tmp_path, **tables))
+
+
+def test_many_stays_may_lose_their_codes_at_once(tmp_path):
+    write_export(tmp_path, diagnoses=[(7, stay, "", "") for stay in range(10)])
+    assert [row["kind"] for row in read(tmp_path)] == ["no_code"] * 10
+
+
+def read_splits(folder, train):
+    for split, ids in {"train": train, "dev": "", "test": ""}.items():
+        (folder / f"{split}_full_hadm_ids.csv").write_text(ids, newline="")
+    return [row["encounter_id"] for row in read(write_export(folder), splits=folder)]
+
+
+@pytest.mark.parametrize("ids", ["100,\n200,\n", '"HADM_ID"\r\n"100"\r\n"200"', "100.0\n\n200.0\n", '100\n""\n200\n'])
+def test_a_split_file_as_people_save_it(tmp_path, ids):
+    assert read_splits(tmp_path, ids) == ["100", "200"]
+
+
+@pytest.mark.parametrize("ids", ["sep=,\n100\n", '"100,001"\n', "0,100\n", "100;\n"])
+def test_a_split_file_with_more_than_ids_is_refused(tmp_path, ids):
+    with pytest.raises(InputError, match=r"train_full_hadm_ids\.csv, line 1"):
+        read_splits(tmp_path, ids)
