@@ -1,0 +1,48 @@
+"""Each archive holds a made-up export, the lakehouse and model that a release stored from it, and their rows.
+
+An archive is never written again: a later release must open it as it is.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import medcode_spark as medcode
+from tests.support.lakehouse import commits, rows
+
+ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def stored(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    (model,) = (tmp_path / "lakehouse/models").iterdir()
+    return tmp_path / "lakehouse", model, json.loads((tmp_path / "rows.json").read_text())
+
+
+def test_the_model_gives_the_suggestions_that_it_gave(stored, tmp_path):
+    _, model, tables = stored
+    note = next(row for row in map(json.loads, tables["notes"]["rows"]) if row.get("encounter_id") == "200")
+    expected = {
+        row["code"]: row for row in map(json.loads, tables["suggestions"]["rows"]) if row["encounter_id"] == "200"
+    }
+    (tmp_path / "note.txt").write_text(note["text"])
+    ((_, suggestions),) = medcode.suggest(model, [tmp_path / "note.txt"])
+    assert len(suggestions) == 7
+    assert {found.code: found.score for found in suggestions} == pytest.approx(
+        {code: row["score"] for code, row in expected.items()}, abs=1e-5
+    )
+
+
+def test_the_tables_open_whole_and_nothing_is_loaded_or_coded_again(spark, stored, tmp_path):
+    lakehouse, model, tables = stored
+    for name, table in tables.items():
+        found = rows(spark, lakehouse, f"SELECT to_json(struct({', '.join(table['columns'])})) FROM {name}")
+        assert sorted(row for (row,) in found) == table["rows"]
+    before = commits(lakehouse)
+    (lakehouse / "upkeep.json").unlink()  # or the weekly sweep would be due, and commit
+    medcode.ingest_mimic3(spark, lakehouse, tmp_path / "export")
+    assert medcode.code(spark, lakehouse, model).unchanged == 5
+    assert commits(lakehouse) == before
