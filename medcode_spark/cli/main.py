@@ -1,5 +1,6 @@
 """Gathers the commands, and turns any failure into one line."""
 
+import io
 import logging
 import os
 import signal
@@ -37,6 +38,8 @@ for _command in (
 def main(arguments: Sequence[str] | None = None) -> None:
     """Returns on success, because a Databricks wheel task counts even `sys.exit(0)` as a failure."""
     given = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a scheduler's locale is often ASCII, and notes are not
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         with _progress_lines(), _clean_up_on_terminate():
             status = typer.main.get_command(app).main(given, "medcode", standalone_mode=False)

@@ -30,6 +30,12 @@ def test_suggest_prints_a_line_a_file_and_needs_no_java(tmp_path):
     assert all(found["assigned"] == (found["score"] >= 0.6) for found in a["suggestions"])
 
 
+def test_output_is_utf8_in_any_locale(tmp_path):
+    (tmp_path / "a.txt").write_text("fever neumonía cough")
+    command = [MEDCODE, "suggest", save_random_mvc(tmp_path, kernel_sizes=(12,)), tmp_path / "a.txt"]
+    assert "neumonía" in run(*command, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+
+
 def test_markup_and_escape_codes_in_a_note_stay_text(tmp_path, capsys):
     (tmp_path / "a.txt").write_text("fever [/b] \x1b[2J cough")
     main(["suggest", str(save_random_mvc(tmp_path, kernel_sizes=(12,))), str(tmp_path / "a.txt")])
