@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from medcode_spark.pipelines.code import code
     from medcode_spark.pipelines.embed import embed
     from medcode_spark.pipelines.evaluate import evaluate
-    from medcode_spark.pipelines.ingest import ingest_codiesp, ingest_mimic3
+    from medcode_spark.pipelines.export import export_codiesp
+    from medcode_spark.pipelines.ingest import ingest_brat, ingest_codiesp, ingest_mimic3
     from medcode_spark.pipelines.query import sql
+    from medcode_spark.pipelines.score import score
     from medcode_spark.pipelines.suggest import suggest
     from medcode_spark.pipelines.train import train
 
@@ -21,6 +23,8 @@ _HOMES = {
     "MedcodeError": "errors",
     "get_session": "lakehouse.session",
     "sql": "pipelines.query",
+    "export_codiesp": "pipelines.export",
+    "ingest_brat": "pipelines.ingest",
     "ingest_codiesp": "pipelines.ingest",
     "ingest_mimic3": "pipelines.ingest",
 }
@@ -29,9 +33,12 @@ __all__ = [
     "code",
     "embed",
     "evaluate",
+    "export_codiesp",
     "get_session",
+    "ingest_brat",
     "ingest_codiesp",
     "ingest_mimic3",
+    "score",
     "sql",
     "suggest",
     "train",

@@ -41,6 +41,23 @@ class Evidence(NamedTuple):
     spans: tuple[tuple[int, int], ...]
 
 
+class Mention(NamedTuple):
+    """Where an annotator saw a code."""
+
+    code: Code
+    place: Evidence
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Case:
+    """An encounter with what is known to be true of it."""
+
+    encounter: Encounter
+    patient_id: str
+    codes: frozenset[Code] = frozenset()
+    mentions: tuple[Mention, ...] = ()
+
+
 class Suggestion(NamedTuple):
     system: str
     code: str
@@ -48,6 +65,8 @@ class Suggestion(NamedTuple):
     score: float
     assigned: bool
     evidence: tuple[Evidence, ...]
+    flags: tuple[str, ...] = ()
+    """`parent` marks a category that is given because the model is unsure which of its codes applies."""
 
     def as_dict(self) -> dict[str, Any]:
         return self._asdict() | {"evidence": [passage._asdict() for passage in self.evidence]}

@@ -42,6 +42,23 @@ def codiesp(
     (print_json if as_json else reports.show_ingest)(ingest(session(), place, source))
 
 
+@ingest.command()
+def brat(
+    path: _Folder,
+    system: Annotated[str, typer.Option(help="The codes' system: ICD10CM, ICD10PCS, or a name of your own.")],
+    types: Annotated[list[str] | None, typer.Option("--type", help="Load only entities of this type.")] = None,
+    titles: Annotated[str | None, typer.Option(help="A file of codes and their titles, with a tab between.")] = None,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """BRAT .txt and .ann files, in train, dev and test folders or in one."""
+    from medcode_spark.pipelines.ingest import ingest
+    from medcode_spark.sources.brat import brat_source
+
+    place, source = chosen_lakehouse(lakehouse), brat_source(path, system, types or (), titles)
+    (print_json if as_json else reports.show_ingest)(ingest(session(), place, source))
+
+
 def synth(
     folder: Annotated[str, typer.Argument(help="Where to write the files.")],
     admissions: Annotated[int, typer.Option(min=1)] = 1500,

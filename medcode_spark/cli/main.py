@@ -13,13 +13,14 @@ from importlib.metadata import PackageNotFoundError
 
 import typer
 
-from medcode_spark.cli import data, models, start
+from medcode_spark.cli import data, models, start, task
 from medcode_spark.cli.output import one_line
 from medcode_spark.errors import MedcodeError, describe
 from medcode_spark.progress import log
 
 app = typer.Typer(help="Automatic ICD coding on Spark and Delta Lake.", add_completion=False, rich_markup_mode=None)
 app.add_typer(data.ingest, name="ingest")
+app.add_typer(task.export, name="export")
 for _command in (
     start.demo,
     data.synth,
@@ -28,6 +29,7 @@ for _command in (
     models.evaluate,
     models.code,
     models.suggest,
+    task.score,
     data.sql,
     start.setup,
     start.build_horovod,

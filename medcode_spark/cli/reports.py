@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
     from medcode_spark.pipelines.demo import DemoResult
     from medcode_spark.pipelines.evaluate import Evaluation
     from medcode_spark.pipelines.ingest import IngestSummary
-    from medcode_spark.pipelines.train import TrainingSummary
+    from medcode_spark.pipelines.score import SubtaskScores
+    from medcode_spark.pipelines.trained import TrainingSummary
 
 
 def show_ingest(summary: "IngestSummary") -> None:
@@ -26,16 +28,22 @@ def show_ingest(summary: "IngestSummary") -> None:
 
 
 def show_training(summary: "TrainingSummary") -> None:
+    if summary.reason:
+        print(summary.reason)
     print(f"Registered {summary.name}/{summary.version}" + (" as the champion." if summary.champion else "."))
-    print(
-        f"{summary.labels:,} codes from {summary.train_encounters:,} encounters; "
-        f"best epoch {summary.best_epoch} of {summary.epochs}."
-    )
     data = "synthetic encounters" if summary.synthetic else "encounters"
-    print(
-        f"Micro-F1 {summary.metrics['dev_micro_f1']:.3f} at threshold {summary.threshold:.3f}, "
-        f"on the {summary.dev_encounters:,} held-out {data} that chose both."
-    )
+    source = f"{summary.train_encounters:,} {data}" if summary.train_encounters else "their titles alone"
+    epochs = f"; best epoch {summary.best_epoch} of {summary.epochs}" if summary.epochs else ""
+    print(f"{summary.labels:,} codes, learnt from {source}{epochs}.")
+    if "dev_micro_f1" in summary.metrics:
+        print(
+            f"Micro-F1 {summary.metrics['dev_micro_f1']:.3f} at threshold {summary.threshold:.3f}, "
+            f"on the {summary.dev_encounters:,} held-out {data} that chose both."
+        )
+    if "cv_micro_f1" in summary.metrics:
+        print(f"Cross-validated micro-F1 {summary.metrics['cv_micro_f1']:.3f} at threshold {summary.threshold:.3f}.")
+    if "perplexity" in summary.curves:
+        print("Perplexity by epoch, from 0: " + ", ".join(f"{value:.1f}" for value in summary.curves["perplexity"]))
     print(f"Folder: {summary.path}")
 
 
@@ -45,35 +53,62 @@ def show_coding(summary: "CodingSummary") -> None:
     print_table([name.replace("_", " ") for name in names], [[getattr(summary, name) for name in names]])
 
 
-def show_evaluation(result: "Evaluation") -> None:
+def show_evaluation(result: "Evaluation", *, modes: bool = True) -> None:
     data = "SYNTHETIC encounters" if result.synthetic else "encounters"
     print(
         f"{result.model} on {result.encounters:,} {data} of the {result.split} split, threshold {result.threshold:.3f}"
     )
-    names = [name for name in result.metrics if not name.endswith(("_diagnoses", "_procedures"))]
-    print_table(
-        ["metric", "all", "diagnoses", "procedures"],
-        ([name, *(result.metrics.get(name + kind) for kind in ("", "_diagnoses", "_procedures"))] for name in names),
-    )
+    _show_metrics("metric", result.metrics)
+    for mode in ("train_dev", "category") if modes else ():
+        _show_metrics(f"mode: {mode}", result.modes[mode])
     if result.codes_the_model_lacks:
         print(f"{result.codes_the_model_lacks:,} billed codes are not among the model's and count as misses.")
     if result.caveat:
         print(result.caveat)
 
 
+def show_scores(results: Mapping[str, "SubtaskScores"]) -> None:
+    for subtask, result in results.items():
+        official = ", ".join(f"{name} {value:.3f}" for name, value in result.official.items())
+        print(f"{subtask}, official: {official}")
+        print(
+            f"{result.gold_cases:,} gold and {result.predicted_cases:,} predicted cases; "
+            f"{result.invalid_rows:,} rows dropped for an invalid code."
+        )
+        rows = ([name, *(mode.get(name) for mode in result.modes.values())] for name in result.modes["all"])
+        print_table(["metric", *result.modes], rows)
+
+
+def _show_metrics(heading: str, metrics: Mapping[str, float]) -> None:
+    names = [name for name in metrics if not name.endswith(("_diagnoses", "_procedures"))]
+    print_table(
+        [heading, "all", "diagnoses", "procedures"],
+        ([name, *(metrics.get(name + kind) for kind in ("", "_diagnoses", "_procedures"))] for name in names),
+    )
+
+
 def show_suggestions(encounter: Encounter, suggestions: list[Suggestion]) -> None:
     print(one_line(encounter.encounter_id) + ("" if encounter.has_text else ": no text"))
     text = encounter.notes[0].text
     rows = [
-        [*found[:5], " ... ".join(text[start:end] for passage in found.evidence[:1] for start, end in passage.spans)]
+        [
+            *found[:2],
+            _titled(found),
+            *found[3:5],
+            " ... ".join(text[start:end] for passage in found.evidence[:1] for start, end in passage.spans),
+        ]
         for found in suggestions
     ]
     print_table(["system", "code", "description", "score", "assigned", "evidence"], rows)
 
 
+def _titled(found: Suggestion) -> str:
+    return " ".join([*(f"[{flag}]" for flag in found.flags), found.description or ""])
+
+
 def show_demo(result: "DemoResult") -> None:
     print()
-    show_evaluation(result.evaluation)
+    show_evaluation(result.evaluation, modes=False)
     if result.example:
         print(f"\nEncounter {result.example[0]['encounter_id']}, which the model was not trained on:")
         columns = ["code", "description", "score", "billed", "evidence"]

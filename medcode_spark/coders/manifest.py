@@ -32,6 +32,10 @@ class Manifest(BaseModel):
     table_versions: dict[str, int] = {}
     synthetic: bool = False
     holds_annotated_mentions: bool = False
+    open_code_set: bool = False
+    """Its labels are the whole code set, not only the codes that it was trained on."""
+    parents: bool = False
+    """It suggests a category where it is unsure of the code."""
     labels: tuple[Code, ...]
     descriptions: tuple[str | None, ...]
     files: dict[str, str] = {}

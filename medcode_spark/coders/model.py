@@ -2,7 +2,7 @@
 
 import gc
 import importlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from medcode_spark.coders.manifest import Manifest, read_files, read_manifest
-from medcode_spark.coders.protocol import Coder
+from medcode_spark.coders.parents import Parents
+from medcode_spark.coders.protocol import Coder, Scored, score_rows
 from medcode_spark.errors import InputError, ModelError
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Evidence, Note, Suggestion
 from medcode_spark.storage import Location
 
 # A kind's module has `load(manifest, files, *, bulk, device)`. It is imported only when a model needs it.
-KINDS = {"mvc": "medcode_spark.coders.mvc"}
+KINDS = {kind: f"medcode_spark.coders.{kind}" for kind in ("mvc", "crf", "bert", "linker", "ensemble")}
 DEFAULT_SCORE_FLOOR = 0.01
 _PASSAGES_IF_ASSIGNED = 3
 _BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000
@@ -32,6 +33,7 @@ class Ranking(NamedTuple):
     score: Sequence[float] = ()
     assigned: Sequence[bool] = ()
     evidence: Sequence[tuple[Evidence, ...]] = ()
+    flags: Sequence[tuple[str, ...]] = ()
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class Model:
         manifest = read_manifest(folder)
         if manifest.kind not in KINDS:
             raise ModelError(f"{folder} is a model of kind {manifest.kind!r}. Upgrade medcode-spark to use it.")
-        module = importlib.import_module(KINDS[manifest.kind])
-        model = cls(manifest, module.load(manifest, read_files(folder, manifest), bulk=bulk, device=device))
-        if not np.isfinite(model.coder.score([Encounter("", (Note("", "a trial run"),))]).scores).all():
+        model = cls(manifest, load_coder(manifest, read_files(folder, manifest), bulk=bulk, device=device))
+        ((_, trial),) = score_rows(model.coder.score([Encounter("", (Note("", "a trial run"),))]).scores)
+        if not np.isfinite(trial).all():
             raise ModelError(f"{folder} gives scores that are not numbers. Train it again.")
         return model
 
@@ -71,25 +73,41 @@ class Model:
     ) -> Iterator[Ranking]:
         """As `suggest`, in columns, which saves an object for each code."""
         floor = self.score_floor if min_score is None else min_score
-        threshold = np.float32(self.manifest.threshold)
         for batch in in_batches(encounters):
             scored = self.coder.score(batch)
-            if not np.isfinite(scored.scores).all():
-                raise ModelError("The model gave a score that is not a number. Train it again.")
-            for row, scores in enumerate(scored.scores):
+            for row, (labels, scores) in enumerate(score_rows(scored.scores)):
+                if not np.isfinite(scores).all():
+                    raise ModelError("The model gave a score that is not a number. Train it again.")
                 if not batch[row].has_text:
                     yield Ranking()
                     continue
                 kept = np.flatnonzero(scores >= floor)
-                kept = kept[np.argsort(-scores[kept], kind="stable")][:top]
-                assigned = scores[kept] >= threshold
-                evidence = scored.evidence(row, kept, np.where(assigned, _PASSAGES_IF_ASSIGNED, 1))
-                systems, codes, descriptions = self._label_columns[:, kept].tolist()
-                yield Ranking(systems, codes, descriptions, scores[kept].tolist(), assigned.tolist(), evidence)
+                kept = kept[np.argsort(-scores[kept], kind="stable")]
+                yield self._ranking(scored, row, labels[kept], scores[kept], top)
+
+    def _ranking(self, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray, top: int | None) -> Ranking:
+        shown, is_parent = labels, np.zeros(len(labels), bool)
+        if self.manifest.parents:
+            places, shown, is_parent = self._parents.insert(labels, scores)
+            labels, scores = labels[places], scores[places]
+        labels, scores, shown, is_parent = labels[:top], scores[:top], shown[:top], is_parent[:top]
+        assigned = scores >= np.float32(self.manifest.threshold)
+        evidence = scored.evidence(row, labels, np.where(assigned, _PASSAGES_IF_ASSIGNED, 1))
+        systems, codes, descriptions = self._label_columns[:, shown].tolist()
+        flags = [("parent",) if flag else () for flag in is_parent] if is_parent.any() else [()] * len(labels)
+        return Ranking(systems, codes, descriptions, scores.tolist(), assigned.tolist(), evidence, flags)
+
+    @cached_property
+    def _parents(self) -> Parents:
+        return Parents(self.manifest.labels, self.manifest.threshold)
 
     @cached_property
     def _label_columns(self) -> np.ndarray:
         return np.array([*zip(*self.manifest.labels, strict=True), self.manifest.descriptions], object)
+
+
+def load_coder(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: str | None) -> Coder:
+    return importlib.import_module(KINDS[manifest.kind]).load(manifest, files, bulk=bulk, device=device)
 
 
 @contextmanager

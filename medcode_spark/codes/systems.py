@@ -2,11 +2,13 @@
 
 import re
 
+from medcode_spark.errors import InputError
 from medcode_spark.records import Code
 
 DIAGNOSIS_SYSTEMS = ("ICD9CM", "ICD10CM")
 PROCEDURE_SYSTEMS = ("ICD9Proc", "ICD10PCS")
-_REVISIONS = (("ICD9CM", "ICD9Proc"), ("ICD10CM", "ICD10PCS"))
+DEFAULT_SYSTEMS = ("ICD10CM", "ICD10PCS")
+_REVISIONS = (("ICD9CM", "ICD9Proc"), DEFAULT_SYSTEMS)
 
 # Each pattern captures the characters before and after the dot.
 _SPELLINGS = {
@@ -17,6 +19,13 @@ _SPELLINGS = {
 }
 
 
+def system_named(name: str) -> str:
+    """`icd-10-cm` is `ICD10CM`. Any other plain name stands for a system of the user's own."""
+    if not re.fullmatch(r"\w[\w .-]{0,39}", name):
+        raise InputError(f"{name!r} cannot name a code system. Use letters, digits, `_`, `-` and `.`.")
+    return {system.lower(): system for system in _SPELLINGS}.get(re.sub(r"[\W_]", "", name).lower(), name)
+
+
 def parse_code(system: str, written: str) -> Code | None:
     """The code in upper case and dotted, or None if the system has no code of that form."""
     text = written.strip().upper()
@@ -24,6 +33,13 @@ def parse_code(system: str, written: str) -> Code | None:
         return Code(system, text) if text else None
     match = _SPELLINGS[system].fullmatch(text)
     return Code(system, f"{match[1]}.{match[2]}".rstrip(".")) if match else None
+
+
+def category_of(code: Code) -> Code:
+    """The code's ancestor at the level of a disease or an operation. A system of unknown form has no such level."""
+    if code.system == "ICD10PCS":
+        return Code(code.system, code.code[:4])
+    return Code(code.system, code.code.partition(".")[0]) if code.system in _SPELLINGS else code
 
 
 def revision_of(system: str) -> tuple[str, ...]:

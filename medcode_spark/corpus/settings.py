@@ -11,10 +11,12 @@ Names = Annotated[
 ]
 
 
-class TextSettings(Settings):
+class NoteSettings(Settings):
     splits: Names = ("train",)
-    """If `dev` is among them, a tenth of their patients is held out in its place."""
     categories: Names | None = None
+
+
+class TextSettings(NoteSettings):
     min_patients: PositiveInt = 3
     """A word that fewer patients have could be a name."""
     max_words: PositiveInt = 200_000
@@ -23,3 +25,9 @@ class TextSettings(Settings):
 class LabelSettings(Settings):
     systems: Names | None = None
     """None means all that the training encounters have, if they are of one ICD revision."""
+
+
+class CaseSettings(NoteSettings, LabelSettings):
+    """For the coders that are trained in the driver's memory."""
+
+    max_chars: PositiveInt = 20_000_000

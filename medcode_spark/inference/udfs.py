@@ -1,6 +1,7 @@
 """The pandas UDFs that serve every kind of model. Both take encounters with `note_ids` and `texts`."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,16 +9,17 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.model import Model, in_batches
-from medcode_spark.evaluation.tally import Tally
+from medcode_spark.coders.model import Model
+from medcode_spark.inference.judging import Judge
 from medcode_spark.inference.worker import Outcome, code_batch, worker_model
-from medcode_spark.lakehouse.schema import SUGGESTION_FIELDS, SUGGESTIONS_TYPE
-from medcode_spark.records import Code, Encounter, Note
+from medcode_spark.lakehouse.cases import as_case
+from medcode_spark.lakehouse.schema import FLAGS_TYPE, SUGGESTION_FIELDS, SUGGESTIONS_TYPE
+from medcode_spark.records import Encounter, Note
 from medcode_spark.storage import Location
 
 
 def with_suggestions(encounters: DataFrame, model: Location, floor: float) -> DataFrame:
-    """Replaces the notes with `status`, `error` and `suggestions`."""
+    """Replaces the notes with `status`, `error`, `suggestions` and `flags`."""
 
     def code(batches: Iterator[tuple[pd.Series, pd.Series]]) -> Iterator[pd.DataFrame]:
         for note_ids, texts in batches:
@@ -25,28 +27,31 @@ def with_suggestions(encounters: DataFrame, model: Location, floor: float) -> Da
             yield pd.DataFrame(outcomes, columns=Outcome._fields)
 
     lists = ", ".join(f"{name} array<{kind}>" for name, kind in SUGGESTION_FIELDS.items())
-    udf = F.pandas_udf(code, f"status string, error string, {lists}")  # type: ignore[call-overload]
+    udf = F.pandas_udf(code, f"status string, error string, {lists}, flags string")  # type: ignore[call-overload]
     kept = [column for column in encounters.columns if column not in ("note_ids", "texts")]
     outcomes = encounters.select(*kept, udf("note_ids", "texts").alias("outcome"))
     suggestions = F.arrays_zip(*(f"outcome.{name}" for name in SUGGESTION_FIELDS)).cast(SUGGESTIONS_TYPE)
-    return outcomes.select(*kept, "outcome.status", "outcome.error", suggestions.alias("suggestions"))
+    return outcomes.select(
+        *kept,
+        "outcome.status",
+        "outcome.error",
+        suggestions.alias("suggestions"),
+        F.from_json("outcome.flags", FLAGS_TYPE).alias("flags"),
+    )
 
 
-def tally_scores(encounters: DataFrame, model: Location, codes: Sequence[Code], threshold: float) -> Tally:
-    """Scores encounters against their `gold` positions in `codes`. Only counts leave the executors."""
+def judge(cases: DataFrame, folder: Location, make_judge: Callable[[Model], Judge], total: Judge) -> None:
+    """Adds the counts of encounters `with_truth` to `total`. Only counts leave the executors."""
 
     def count(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        part = Tally(codes, threshold)
+        part = make_judge(_task_model(folder))
         for batch in batches:
-            gold = iter(batch["gold"])
-            for group in in_batches(_encounters(batch["note_ids"], batch["texts"])):
-                part.add(_task_model(model).coder.score(group).scores, [next(gold) for _ in group])
-        yield pd.DataFrame({"totals": [part.totals.tobytes()]})
+            part.add(map(as_case, batch.itertuples()))
+        yield pd.DataFrame({"totals": [part.tally.totals.tobytes()], "sums": [json.dumps(part.task.sums)]})
 
-    tally = Tally(codes, threshold)
-    for row in encounters.select("note_ids", "texts", "gold").mapInPandas(count, "totals binary").collect():
-        tally.totals += np.frombuffer(row.totals)
-    return tally
+    for row in cases.mapInPandas(count, "totals binary, sums string").collect():
+        total.tally.totals += np.frombuffer(row.totals)
+        total.task.sums.update(json.loads(row.sums))
 
 
 def _task_model(folder: Location) -> Model:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from medcode_spark.coders.model import Model, without_collector
+from medcode_spark.coders.model import Model, Ranking, without_collector
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.storage import Location
 
@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     score: Sequence[float] = ()
     assigned: Sequence[bool] = ()
     evidence: Sequence[str] = ()
+    flags: str | None = None
 
 
 @lru_cache(maxsize=1)
@@ -40,10 +41,17 @@ def code_batch(model: Model, encounters: Sequence[Encounter], floor: float) -> l
             return [Outcome("failed", type(error).__name__)]  # its message could quote the note
         middle = len(encounters) // 2
         return code_batch(model, encounters[:middle], floor) + code_batch(model, encounters[middle:], floor)
-    return [
-        Outcome("coded" if encounter.has_text else "no_text", None, system, code, score, assigned, _as_json(evidence))
-        for encounter, (system, code, _, score, assigned, evidence) in zip(encounters, rankings, strict=True)
-    ]
+    return list(map(_outcome, encounters, rankings))
+
+
+def _outcome(encounter: Encounter, ranking: Ranking) -> Outcome:
+    system, code, _, score, assigned, evidence, flags = ranking
+    flagged = None
+    if any(flags):
+        triples = ((*label, flag) for *label, own in zip(system, code, flags, strict=True) for flag in own)
+        flagged = _encode([dict(zip(("system", "code", "flag"), triple, strict=True)) for triple in triples])
+    status = "coded" if encounter.has_text else "no_text"
+    return Outcome(status, None, system, code, score, assigned, _as_json(evidence), flagged)
 
 
 def _as_json(evidence: Sequence[tuple[Evidence, ...]]) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from medcode_spark.errors import MedcodeError
 from medcode_spark.storage import Location, PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CATALOG_SCHEMA = re.compile(r"([\w-]+)\.([\w-]+)")
 
 
@@ -56,18 +56,21 @@ class Lakehouse:
         """Raises for a lakehouse that a later release wrote."""
         if not self._marker.exists():
             return False
-        if (version := self._marker.read_json()["format_version"]) != FORMAT_VERSION:
+        if (version := self.format_version()) > FORMAT_VERSION:
             raise MedcodeError(
                 f"{self} has table format {version}; this release reads {FORMAT_VERSION}. Upgrade medcode-spark."
             )
         return True
+
+    def format_version(self) -> int:
+        return self._marker.read_json()["format_version"] if self._marker.exists() else FORMAT_VERSION
 
     def require(self) -> "Lakehouse":
         if not self.exists():
             raise MedcodeError(f"There is no lakehouse at {self}. Check --lakehouse, or run `medcode ingest` first.")
         return self
 
-    def mark_created(self) -> None:
+    def mark_current(self) -> None:
         self._marker.write_json({"format_version": FORMAT_VERSION})
 
     @property

@@ -15,6 +15,8 @@ SUGGESTION_FIELDS = {
     "evidence": "string",
 }
 SUGGESTIONS_TYPE = f"array<struct<{', '.join(f'{name}: {kind}' for name, kind in SUGGESTION_FIELDS.items())}>>"
+# Few suggestions have a flag, so flags are listed beside them and not in each.
+FLAGS_TYPE = "array<struct<system: string, code: string, flag: string>>"
 EVIDENCE_TYPE = "array<struct<note_id: string, spans: array<array<int>>>>"
 
 
@@ -60,7 +62,7 @@ TABLES = {
     "results": Table(
         columns="encounter_id string, patient_id string, status string, error string, input_hash string, "
         "model_digest string, run_id string, revision int, coded_at timestamp, threshold float, "
-        f"score_floor float, bucket int, suggestions {SUGGESTIONS_TYPE}",
+        f"score_floor float, bucket int, suggestions {SUGGESTIONS_TYPE}, flags {FLAGS_TYPE}",
         statistics="bucket,run_id",
     ),
 }
@@ -77,11 +79,15 @@ VIEWS = {
     "coded_encounters": CURRENT_RESULTS,
     "suggestions": f"""
 SELECT encounter_id, patient_id, system, code, title AS description, score, assigned,
-       from_json(evidence, '{EVIDENCE_TYPE}') AS evidence, model_digest, run_id
-FROM (SELECT encounter_id, patient_id, model_digest, run_id, inline(suggestions)
+       from_json(evidence, '{EVIDENCE_TYPE}') AS evidence, model_digest, run_id,
+       coalesce(filter(flags, one -> one.system = system AND one.code = code).flag, array()) AS flags
+FROM (SELECT encounter_id, patient_id, model_digest, run_id, flags, inline(suggestions)
       FROM {{results}} LEFT SEMI JOIN ({CURRENT_RESULTS}) USING (encounter_id, run_id))
 LEFT JOIN {{code_titles}} USING (system, code)""",
 }
+
+# The columns that each format version added. An older lakehouse reads them as null until it is upgraded.
+ADDED_COLUMNS = {2: ("results", "flags", FLAGS_TYPE)}
 
 
 def bucket_of(encounter_id: Column) -> Column:

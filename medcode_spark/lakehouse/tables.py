@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 
 from medcode_spark.lakehouse.place import FORMAT_VERSION, Lakehouse
-from medcode_spark.lakehouse.schema import TABLES, VIEWS
+from medcode_spark.lakehouse.schema import ADDED_COLUMNS, TABLES, VIEWS
 
 _PROPERTIES = {
     "medcode.format_version": str(FORMAT_VERSION),
@@ -44,10 +44,32 @@ class Tables:
                 f"CREATE TABLE IF NOT EXISTS {self.lakehouse.sql_name(name)} ({table.columns}) "
                 f"USING delta TBLPROPERTIES ({listed})"
             )
+        self._finish()
+
+    def upgrade(self) -> None:
+        """Adds the columns that an older format lacks. No row is rewritten, and a killed upgrade can run again."""
+        if not (missing := self._added_since(self.lakehouse.format_version())):
+            return
+        for table, column, kind in missing:
+            name = self.lakehouse.sql_name(table)
+            try:
+                self.commit_sql(f"ALTER TABLE {name} ADD COLUMNS ({column} {kind})")
+            except Exception:  # an earlier try, or another run, may have added it
+                if column not in self.spark.sql(f"SELECT * FROM {name}").columns:
+                    raise
+            self.commit_sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('medcode.format_version' = '{FORMAT_VERSION}')")
+        self._finish()
+
+    def _finish(self) -> None:
         if self.lakehouse.catalog_schema:
-            for name in VIEWS:
-                self.spark.sql(f"CREATE OR REPLACE VIEW {self.lakehouse.sql_name(name)} AS {self.select(name)}")
-        self.lakehouse.mark_created()
+            names = {table: self.lakehouse.sql_name(table) for table in TABLES}
+            for name, query in VIEWS.items():
+                self.spark.sql(f"CREATE OR REPLACE VIEW {self.lakehouse.sql_name(name)} AS {query.format_map(names)}")
+        self.lakehouse.mark_current()
+
+    @staticmethod
+    def _added_since(format_version: int) -> list[tuple[str, str, str]]:
+        return [added for version, added in ADDED_COLUMNS.items() if version > format_version]
 
     def read(self, name: str) -> DataFrame:
         """A table or a view, as it is when an action runs."""
@@ -74,6 +96,12 @@ class Tables:
         names = {table: self.lakehouse.sql_name(table) for table in TABLES}
         for table, version in (versions or {}).items():
             names[table] += f" VERSION AS OF {int(version)}"
+        for table, column, kind in self._added_since(self.lakehouse.format_version()):
+            if (
+                table in name + VIEWS.get(name, "")
+                and column not in self.spark.sql(f"SELECT * FROM {names[table]}").columns
+            ):
+                names[table] = f"(SELECT *, CAST(NULL AS {kind}) AS {column} FROM {names[table]})"
         return VIEWS[name].format_map(names) if name in VIEWS else f"SELECT * FROM {names[name]}"
 
 

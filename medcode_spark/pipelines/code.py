@@ -5,17 +5,19 @@ import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import copy_model
+from medcode_spark.coders.manifest import Manifest, copy_model
 from medcode_spark.coders.model import Model
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, is_readable, task_count, with_notes
 from medcode_spark.errors import MedcodeError
 from medcode_spark.inference.pending import pending_encounters, split_into_parts
 from medcode_spark.inference.udfs import with_suggestions
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.schema import SUGGESTIONS_TYPE
+from medcode_spark.lakehouse.reconcile import Update, apply_update
+from medcode_spark.lakehouse.schema import FLAGS_TYPE, SUGGESTIONS_TYPE
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.pipelines.models import resolve_model
@@ -90,6 +92,10 @@ def code(
             split_into_parts({bucket: chars for bucket, chars, _ in buckets}, part_chars or DEFAULT_PART_CHARS)
         )
         pending_count = sum(count for _, _, count in buckets)
+        if parts:
+            tables.upgrade()
+        if parts and manifest.open_code_set:
+            _add_titles(tables, manifest)
         for number, part in enumerate(parts, 1):
             log.info("Coding %s encounters with %s: part %d of %d", f"{pending_count:,}", name, number, len(parts))
             chosen, codable = pending.where(part.holds), F.col("chars").between(1, MAX_ENCOUNTER_CHARS)
@@ -106,6 +112,16 @@ def code(
     return CodingSummary(run_id, name, manifest.digest, total, total - pending_count, **counts, seconds=seconds)
 
 
+def _add_titles(tables: Tables, manifest: Manifest) -> None:
+    """The model can suggest codes that were never billed, and the `suggestions` view needs their titles."""
+    stored = tables.read("code_titles").select("system", "code").toPandas()
+    titles = pd.DataFrame(manifest.labels, columns=["system", "code"]).assign(title=manifest.descriptions).dropna()
+    new = titles.merge(stored, how="left", indicator=True).query("_merge == 'left_only'").drop(columns="_merge")
+    if len(new):
+        wanted = tables.spark.createDataFrame(new, "system string, code string, title string")
+        apply_update(tables, Update("code_titles", wanted, scope=wanted.select("system", "code")))
+
+
 def _refused(encounters: DataFrame) -> DataFrame:
     """Results for the encounters whose text is never read."""
     too_long = F.col("chars") > 0
@@ -114,5 +130,6 @@ def _refused(encounters: DataFrame) -> DataFrame:
             "status": F.when(too_long, "too_long").otherwise("no_text"),
             "error": F.when(too_long, f"over the limit of {MAX_ENCOUNTER_CHARS:,} characters"),
             "suggestions": F.array().cast(SUGGESTIONS_TYPE),
+            "flags": F.lit(None).cast(FLAGS_TYPE),
         }
     )

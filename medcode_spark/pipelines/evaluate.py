@@ -1,6 +1,7 @@
 """Scores a model against the billed codes of one split."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -8,9 +9,11 @@ from pyspark.sql import functions as F
 from medcode_spark.coders.manifest import copy_model
 from medcode_spark.coders.model import Model
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
-from medcode_spark.corpus.labels import labelled, with_gold
+from medcode_spark.corpus.labels import labelled
 from medcode_spark.errors import MedcodeError
-from medcode_spark.inference.udfs import tally_scores
+from medcode_spark.inference.judging import Judge
+from medcode_spark.inference.udfs import judge
+from medcode_spark.lakehouse.cases import current_mentions, with_truth
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Tables
@@ -31,14 +34,17 @@ class Evaluation:
     """Billed in this split and counted as misses."""
     synthetic: bool
     caveat: str | None
+    modes: dict[str, dict[str, float]]
+    """The CodiEsp task's metrics for `all` codes, for those of `train_dev`, and by `category`."""
 
 
 def evaluate(spark: SparkSession, lakehouse: LakehouseLike, model: PathLike, *, split: str = "dev") -> Evaluation:
     """Metrics over the split's encounters that have both text and billed codes."""
     place = Lakehouse.at(lakehouse).require()
     name, folder = resolve_model(model, place)
-    manifest = Model.load(folder).manifest
-    snapshot = Tables(spark, place).snapshot(["notes", "encounters", "billed_codes"])
+    loaded = Model.load(folder)
+    manifest = loaded.manifest
+    snapshot = Tables(spark, place).snapshot(["notes", "encounters", "billed_codes", "mentions"])
     billed, notes = snapshot["billed_codes"], snapshot["notes"]
     with_text = with_lengths(snapshot["encounters"].where(F.col("split") == split), notes, manifest.categories)
     encounters = labelled(with_text, billed, manifest.systems)
@@ -50,19 +56,28 @@ def evaluate(spark: SparkSession, lakehouse: LakehouseLike, model: PathLike, *, 
             '`medcode sql "SELECT DISTINCT split FROM encounters"` lists the splits.'
         )
     lacked = sorted(gold_codes - set(manifest.labels))
-    codes = [*manifest.labels, *lacked]
+    uses = billed.join(snapshot["encounters"], "encounter_id").groupBy("system", "code").agg(F.collect_set("split"))
+    splits_of = {Code(system, code): set(splits) for system, code, splits in uses.collect()}
+    known = {code for code, splits in splits_of.items() if splits & {"train", "dev"}}
+    seen = {code for code, splits in splits_of.items() if splits & set(manifest.splits)}
+    make_judge = partial(Judge, lacked=lacked, known=known, seen=seen)
     chars, synthetic = encounters.agg(F.sum("chars"), F.max(F.col("source") == "synthetic")).collect()[0]
     log.info("Scoring %s on %s", name, split)
-    inputs = with_notes(encounters.select("encounter_id"), notes, manifest.categories, task_count(spark, chars))
+    ids = encounters.select("encounter_id", "patient_id")
+    inputs = with_notes(ids, notes, manifest.categories, task_count(spark, chars))
+    cases = with_truth(
+        inputs, billed, current_mentions(snapshot["mentions"], notes, manifest.systems), manifest.systems
+    )
+    total = make_judge(loaded)
     with session_settings(spark, ARROW_BATCH_LIMITS):
-        tally = tally_scores(
-            with_gold(inputs, billed, codes), copy_model(folder, place.models), codes, manifest.threshold
-        )
+        judge(cases, copy_model(folder, place.models), make_judge, total)
     caveat = None
     if split in manifest.splits:
         caveat = "The model was trained on this split."
-    elif split == "dev":
+    elif split == "dev" and manifest.kind == "mvc":
         caveat = "This split also chose the model's epoch and threshold."
+    modes = total.task.metrics()
+    metrics = modes["all"] | total.tally.metrics()
     return Evaluation(
-        name, split, tally.encounters, manifest.threshold, tally.metrics(), len(lacked), synthetic, caveat
+        name, split, total.tally.encounters, manifest.threshold, metrics, len(lacked), synthetic, caveat, modes
     )

@@ -1,5 +1,6 @@
 """Loads or refreshes a source. Safe to repeat, and a bad file changes nothing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
@@ -9,6 +10,7 @@ from medcode_spark.lakehouse.reconcile import apply_update
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.lakehouse.upkeep import sweep_if_due
 from medcode_spark.progress import log
+from medcode_spark.sources.brat import brat_source
 from medcode_spark.sources.codiesp import codiesp_source
 from medcode_spark.sources.mimic3 import mimic3_source
 from medcode_spark.sources.rows import Source
@@ -40,6 +42,19 @@ def ingest_codiesp(
 ) -> IngestSummary:
     """Load the CodiEsp corpus in Spanish (`es`) or English (`en`)."""
     return ingest(spark, lakehouse, codiesp_source(path, language))
+
+
+def ingest_brat(
+    spark: SparkSession,
+    lakehouse: LakehouseLike,
+    path: PathLike,
+    *,
+    system: str,
+    types: Collection[str] = (),
+    titles: PathLike | None = None,
+) -> IngestSummary:
+    """Load BRAT `.txt` and `.ann` files whose codes are of `system`, or only the entities of some `types`."""
+    return ingest(spark, lakehouse, brat_source(path, system, types, titles))
 
 
 def ingest(spark: SparkSession, lakehouse: LakehouseLike, source: Source) -> IngestSummary:

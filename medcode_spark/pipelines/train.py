@@ -1,55 +1,20 @@
 """Trains a model, logs the run to MLflow and registers a version."""
 
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import SparkSession
 
-from medcode_spark.cluster.launch import check_cluster, fit_on_cluster
-from medcode_spark.coders import mvc
-from medcode_spark.coders.manifest import Manifest, save_model
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.tables import Snapshot, Tables
-from medcode_spark.models.mvc_settings import MvcSettings
-from medcode_spark.pipelines.embed import ensure_embedding
-from medcode_spark.pipelines.models import open_registry
-from medcode_spark.pipelines.training_data import TRAINING_TABLES, TrainingData
+from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.pipelines.choose import choose_recipe
+from medcode_spark.pipelines.train_cases import train_on_cases
+from medcode_spark.pipelines.trained import TrainingSummary
 from medcode_spark.progress import log
+from medcode_spark.recipes.kinds import AutoRecipe, MvcRecipe
 from medcode_spark.recipes.recipe import RecipeLike, load_recipe
-from medcode_spark.registry.store import Registry, check_name
-from medcode_spark.storage import Location, scratch
-from medcode_spark.training.checkpoint import Checkpoint
-from medcode_spark.training.embedding import Embedding
-from medcode_spark.training.engine import Engine
-from medcode_spark.training.job import Progress
-from medcode_spark.training.loop import fit
-from medcode_spark.training.runs import Run
-
-_SECONDS_BETWEEN_STEP_LINES = 60
-
-
-@dataclass(frozen=True)
-class TrainingSummary:
-    name: str
-    version: int
-    champion: bool
-    digest: str
-    path: str
-    run_id: str
-    embedding: str
-    labels: int
-    train_encounters: int
-    dev_encounters: int
-    epochs: int
-    steps: int
-    best_epoch: int
-    threshold: float
-    metrics: dict[str, float]
-    """On the held-out encounters that also chose the epoch and the threshold."""
-    synthetic: bool
-    resumed: bool
+from medcode_spark.registry.store import check_name
 
 
 def train(
@@ -61,99 +26,17 @@ def train(
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
 ) -> TrainingSummary:
-    """Train and register `name`. `settings` override the recipe's; `resume` continues a killed run."""
-    chosen, place = load_recipe(recipe, settings), Lakehouse.at(lakehouse).require()
+    """Train and register `name`. `settings` override the recipe's; `resume` continues a killed MVC run."""
+    chosen, tables = load_recipe(recipe, settings), Tables(spark, Lakehouse.at(lakehouse).require())
     check_name(name)
-    engine = chosen.engine or ("horovod" if chosen.workers > 1 else None)
-    if engine:
-        check_cluster(spark, engine, chosen.workers)
-    registry, tables, described = open_registry(place), Tables(spark, place), chosen.model_dump(mode="json")
-    unfinished = Run.latest(place.checkpoints / name, described) if resume else None
+    if isinstance(chosen, AutoRecipe):
+        choice, reason = choose_recipe(tables, chosen)
+        log.info(reason)
+        return replace(train(spark, lakehouse, choice, name=name, resume=resume), reason=reason)
+    if isinstance(chosen, MvcRecipe):
+        from medcode_spark.pipelines.train_mvc import train_mvc  # torch takes seconds to import
+
+        return train_mvc(tables, chosen, name, resume=resume)
     if resume:
-        log.info("Resuming the unfinished run" if unfinished else "Nothing to resume: starting a new run")
-    snapshot = Snapshot(tables, unfinished.table_versions) if unfinished else tables.snapshot(TRAINING_TABLES)
-    data = TrainingData.select(snapshot, chosen)
-    embedding, embedded = ensure_embedding(snapshot, chosen)
-    if (run := unfinished) is None:
-        parameters = described | {f"table_version.{table}": number for table, number in snapshot.versions.items()}
-        parameters |= {"embedding": embedded.version, "synthetic": data.synthetic}
-        run = Run.begin(
-            place.checkpoints / name, registry.start_run(name, parameters), described, dict(snapshot.versions)
-        )
-
-    try:
-        with scratch(place.scratch) as folder:
-            job, longest = data.export(embedding, folder / "shards", run.checkpoint)
-            report = _reporter(registry, run)
-            if engine:
-                fit_on_cluster(spark, job, engine, folder / "ranks", report)
-            else:
-                fit(job, Engine(), report)
-        result = Checkpoint.read(run.checkpoint)
-        progress = result.progress
-        report(progress)
-        model = _save(place.models, data, embedding, result, longest)
-        registry.log_metrics(run.run_id, {f"best_{key}": value for key, value in progress.best.items()})
-        version, champion = registry.register(run.run_id, name, model)
-    except BaseException:
-        registry.set_status(run.run_id, "FAILED")
-        raise
-    registry.set_status(run.run_id, "FINISHED")
-    run.discard()
-    return TrainingSummary(
-        name=name,
-        version=version,
-        champion=champion,
-        digest=model.name,
-        path=model.uri,
-        run_id=run.run_id,
-        embedding=embedded.version,
-        labels=len(data.labels.labels),
-        train_encounters=data.counts["train"],
-        dev_encounters=data.counts["dev"],
-        epochs=progress.epoch,
-        steps=progress.step,
-        best_epoch=progress.best_epoch + 1,
-        threshold=progress.best["threshold"],
-        metrics={key: value for key, value in progress.best.items() if key.startswith("dev_")},
-        synthetic=data.synthetic,
-        resumed=unfinished is not None,
-    )
-
-
-def _reporter(registry: Registry, run: Run) -> Callable[[Progress], None]:
-    """Logs each finished epoch once, and a step now and then within a long one."""
-    logged = len(Checkpoint.read(run.checkpoint).progress.history) if run.checkpoint.exists() else 0
-    last_line = time.monotonic()
-
-    def report(progress: Progress) -> None:
-        nonlocal logged, last_line
-        for epoch, metrics in enumerate(progress.history[logged:], logged + 1):
-            registry.log_metrics(run.run_id, metrics, epoch)
-            log.info("Epoch %d: loss %.3f, held-out micro-F1 %.3f", epoch, metrics["loss"], metrics["dev_micro_f1"])
-            logged, last_line = epoch, time.monotonic()
-        if time.monotonic() - last_line > _SECONDS_BETWEEN_STEP_LINES:
-            log.info("Epoch %d: step %d", progress.epoch + 1, progress.step)
-            last_line = time.monotonic()
-
-    return report
-
-
-def _save(models: Location, data: TrainingData, embedding: Embedding, result: Checkpoint, longest: int) -> Location:
-    recipe = data.recipe
-    weights = {name: tensor.numpy() for name, tensor in result.groups["best"].items()}
-    settings, files = mvc.pack(recipe.part(MvcSettings), embedding.vocabulary, weights, longest)
-    manifest = Manifest(
-        kind=recipe.kind,
-        systems=data.labels.systems,
-        categories=recipe.categories,
-        threshold=result.progress.best["threshold"],
-        settings=settings,
-        recipe=recipe.model_dump(mode="json"),
-        splits=recipe.splits,
-        table_versions=dict(data.snapshot.versions),
-        synthetic=data.synthetic,
-        labels=data.labels.labels,
-        descriptions=data.labels.titles,
-    )
-    return save_model(models, manifest, files)
+        log.info("Only MVC keeps checkpoints: starting a new run")
+    return train_on_cases(tables, chosen, name)

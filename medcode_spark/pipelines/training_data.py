@@ -18,7 +18,7 @@ from medcode_spark.lakehouse.tables import Snapshot
 from medcode_spark.models.mvc import Mvc
 from medcode_spark.models.mvc_settings import MvcSettings
 from medcode_spark.progress import log
-from medcode_spark.recipes.recipe import Recipe
+from medcode_spark.recipes.kinds import MvcRecipe
 from medcode_spark.storage import Location
 from medcode_spark.text.vocabulary import Vocabulary
 from medcode_spark.training.embedding import Embedding
@@ -36,7 +36,7 @@ class TrainingData:
     """The labelled encounters of a snapshot, checked and counted."""
 
     snapshot: Snapshot
-    recipe: Recipe
+    recipe: MvcRecipe
     labels: LabelSet
     encounters: DataFrame
     counts: dict[str, int]
@@ -44,7 +44,7 @@ class TrainingData:
     synthetic: bool
 
     @classmethod
-    def select(cls, snapshot: Snapshot, recipe: Recipe) -> "TrainingData":
+    def select(cls, snapshot: Snapshot, recipe: MvcRecipe) -> "TrainingData":
         billed = snapshot["billed_codes"]
         roles = with_roles(snapshot["encounters"], recipe.splits).where("role != 'background'")
         with_text = with_lengths(roles, snapshot["notes"], recipe.categories)

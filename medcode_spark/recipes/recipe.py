@@ -2,31 +2,22 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import resources
-from typing import Any, Literal
+from typing import Any
 
 import yaml
-from pydantic import PositiveInt, ValidationError
+from pydantic import ValidationError
 
-from medcode_spark.corpus.settings import LabelSettings, TextSettings
 from medcode_spark.errors import MedcodeError
-from medcode_spark.models.mvc_settings import MvcSettings
+from medcode_spark.fitting.settings import FitSettings
+from medcode_spark.recipes.kinds import KINDS, AutoRecipe, BertRecipe, CrfRecipe, EnsembleRecipe, LinkerRecipe, Recipe
+from medcode_spark.settings import Settings
 from medcode_spark.storage import Location, PathLike
-from medcode_spark.text.tokenizer import Tokenizer
-from medcode_spark.training.settings import LoopSettings, Word2VecSettings
-
-_MOST_EXTENSIONS = 10
-
-
-class Recipe(MvcSettings, LoopSettings, Word2VecSettings, TextSettings, LabelSettings, Tokenizer):
-    kind: Literal["mvc"]
-    workers: PositiveInt = 1
-    engine: Literal["horovod", "torch"] | None = None
-    """None means one process for one worker, and Horovod for more."""
-
 
 RecipeLike = PathLike | Recipe
+AUTO_CHOICES = {"linker": "linker", "mvc-rlda": "mvc"}
+_MOST_EXTENSIONS = 10
 
 
 def shipped_recipes() -> list[str]:
@@ -35,11 +26,43 @@ def shipped_recipes() -> list[str]:
 
 
 def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    values = recipe.model_dump() if isinstance(recipe, Recipe) else _read(os.fspath(recipe), depth=0)
+    if isinstance(recipe, AutoRecipe):
+        values = {"kind": "auto", **recipe.settings}
+    else:
+        values = recipe.model_dump() if isinstance(recipe, Settings) else _read(os.fspath(recipe), depth=0)
+    values |= overrides or {}
+    if not isinstance(kind := values["kind"], str) or kind not in KINDS:
+        raise MedcodeError(f"Bad settings: kind must be one of {', '.join(KINDS)}.")
+    if kind == "auto":
+        return _load_auto({key: value for key, value in values.items() if key != "kind"})
     try:
-        return Recipe.model_validate({**values, **(overrides or {})})
+        loaded = KINDS[kind].model_validate(values)
     except ValidationError as error:
-        raise MedcodeError(f"Bad settings: {'; '.join(map(_describe, error.errors()))}.") from None
+        problems = dict.fromkeys(_describe(problem, kind) for problem in error.errors())
+        raise MedcodeError(f"Bad settings: {'; '.join(problems)}.") from None
+    if isinstance(loaded, EnsembleRecipe):
+        load_members(loaded)
+    return loaded
+
+
+def load_choice(auto: AutoRecipe, name: str) -> Recipe:
+    """One of `AUTO_CHOICES`, with those of the settings that it has."""
+    known = KINDS[AUTO_CHOICES[name]].model_fields
+    return load_recipe(name, {key: value for key, value in auto.settings.items() if key in known})
+
+
+def load_members(ensemble: EnsembleRecipe) -> list[CrfRecipe | BertRecipe | LinkerRecipe]:
+    """Each member shares the ensemble's folds, so that all are weighed on the same held-out cases."""
+    members = []
+    for entry in ensemble.members:
+        own = {"extends": entry} if isinstance(entry, str) else dict(entry)
+        name = str(own.pop("extends", ""))
+        if _read(name, depth=0)["kind"] not in ("crf", "bert", "linker"):
+            raise MedcodeError(f"{name} cannot be a member of an ensemble. Members are crf, bert or linker recipes.")
+        member = load_recipe(name, own | ensemble.part(FitSettings).model_dump())
+        assert isinstance(member, CrfRecipe | BertRecipe | LinkerRecipe)
+        members.append(member.model_copy(update={"folds": ensemble.folds}) if member.kind == "linker" else member)
+    return members
 
 
 def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
@@ -51,6 +74,16 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
             raise MedcodeError(f"--set takes KEY=VALUE, as in max_epochs=5, not {pair!r}.")
         overrides[key.strip()] = _parse_yaml(value, f"--set {key}")
     return overrides
+
+
+def _load_auto(settings: dict[str, Any]) -> AutoRecipe:
+    known = {key for kind in AUTO_CHOICES.values() for key in KINDS[kind].model_fields}
+    if unknown := [_not_a_setting(str(key), "auto", known) for key in settings if key not in known]:
+        raise MedcodeError(f"Bad settings: {'; '.join(unknown)}.")
+    auto = AutoRecipe(kind="auto", settings=settings)
+    for name in AUTO_CHOICES:
+        load_choice(auto, name)
+    return auto
 
 
 def _read(name: str, depth: int, beside: Location | None = None) -> dict[str, Any]:
@@ -79,9 +112,13 @@ def _parse_yaml(content: str | bytes, name: str) -> Any:
         raise MedcodeError(f"{name} is not valid YAML{place}: {getattr(error, 'problem', 'bad characters')}.") from None
 
 
-def _describe(problem: Mapping[str, Any]) -> str:
+def _describe(problem: Mapping[str, Any], kind: str) -> str:
     key = str(problem["loc"][0])
-    if problem["type"] != "extra_forbidden":
-        return f"{key}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
-    close = difflib.get_close_matches(key, Recipe.model_fields, n=1)
-    return f"{key} is not a setting" + (f" (did you mean {close[0]}?)" if close else "")
+    if problem["type"] == "extra_forbidden":
+        return _not_a_setting(key, kind, KINDS[kind].model_fields)
+    return f"{key}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
+
+
+def _not_a_setting(key: str, kind: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(key, known, n=1)
+    return f"{key} is not a setting of {kind}" + (f" (did you mean {close[0]}?)" if close else "")

@@ -11,11 +11,17 @@ import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
+from medcode_spark.coders.manifest import read_manifest
 from medcode_spark.coders.model import Model
 from medcode_spark.records import Encounter, Note
 from medcode_spark.storage import Location
 
 _REQUIREMENTS = ("mlflow", "fsspec", "numba", "numpy", "pandas", "psutil", "pydantic", "safetensors", "scipy")
+_KIND_REQUIREMENTS = {
+    "crf": ("python-crfsuite",),
+    "bert": ("torch", "transformers"),
+    "linker": ("lightgbm", "rapidfuzz"),
+}
 
 
 class _Predictor:
@@ -37,6 +43,9 @@ def _load_pyfunc(data_path: str) -> _Predictor:
 
 def save_pyfunc(folder: Location, path: str, run_id: str) -> None:
     """The package travels with the model: it is not on PyPI, where its name could be anyone's."""
+    manifest = read_manifest(folder)
+    kinds = manifest.settings.get("members", [manifest.kind])
+    needed = dict.fromkeys([*_REQUIREMENTS, *(name for kind in kinds for name in _KIND_REQUIREMENTS.get(kind, ()))])
     # An input example would be note text, so MLflow's advice to give one is not taken.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         mlflow.pyfunc.save_model(
@@ -46,5 +55,5 @@ def save_pyfunc(folder: Location, path: str, run_id: str) -> None:
             code_paths=[str(package)] if (package := Path(__file__).parents[1]).is_dir() else None,
             mlflow_model=mlflow.models.Model(artifact_path="model", run_id=run_id),
             signature=ModelSignature(Schema([ColSpec("string", "text")]), Schema([ColSpec("string", "suggestions")])),
-            pip_requirements=[f"{name}=={metadata.version(name)}" for name in _REQUIREMENTS],
+            pip_requirements=[f"{name}=={metadata.version(name)}" for name in needed],
         )

@@ -9,12 +9,12 @@ from medcode_spark.errors import InputError
 from medcode_spark.records import Code
 from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
 from medcode_spark.sources.rows import Row, Source, SourceFile, public_titles, text_columns
-from medcode_spark.sources.text_files import open_text
+from medcode_spark.sources.text_files import read_text
 from medcode_spark.storage import Location, PathLike
 
 TEXT_FOLDERS = {"es": "text_files", "en": "text_files_en"}
-_CODE_TABLES = {"D": "ICD10CM", "P": "ICD10PCS"}
-_MENTION_SYSTEMS = {"DIAGNOSTICO": "ICD10CM", "PROCEDIMIENTO": "ICD10PCS"}
+CODE_TABLES = {"D": "ICD10CM", "P": "ICD10PCS"}
+MENTION_SYSTEMS = {"DIAGNOSTICO": "ICD10CM", "PROCEDIMIENTO": "ICD10PCS"}
 
 
 def codiesp_source(path: PathLike, language: str = "es") -> Source:
@@ -45,7 +45,7 @@ def codiesp_source(path: PathLike, language: str = "es") -> Source:
 
 def _label_files(folder: Location, texts: Location, language: str) -> list[SourceFile]:
     split = folder.name
-    readers = {letter: partial(_codes, split, system) for letter, system in _CODE_TABLES.items()}
+    readers = {letter: partial(_codes, split, system) for letter, system in CODE_TABLES.items()}
     if language == "es":  # the offsets point into the Spanish text only
         readers["X"] = partial(_mentions, texts)
     tables = {letter: folder / f"{split}{letter}.tsv" for letter in readers}
@@ -57,18 +57,13 @@ def _label_files(folder: Location, texts: Location, language: str) -> list[Sourc
     return [SourceFile(f"{split}/{tables[key].name}", partial(read, tables[key])) for key, read in readers.items()]
 
 
-def _read_case(file: Location) -> str:
-    with open_text(file) as text:
-        return text.read()
-
-
 def _cases(files: list[Location], split: str, labelled_elsewhere: frozenset[str]) -> Iterator[Row]:
     for file in files:
         if file.name in labelled_elsewhere:
             yield {"kind": "duplicate"}
             continue
         ids = dict.fromkeys(("note_id", "encounter_id", "patient_id"), file.name[:-4])
-        yield {"kind": "note", **ids, "category": "Case report", "split": split, **text_columns(_read_case(file))}
+        yield {"kind": "note", **ids, "category": "Case report", "split": split, **text_columns(read_text(file))}
 
 
 def _required_code(cells: Cells, system: str) -> Code:
@@ -89,17 +84,24 @@ def _codes(split: str, system: str, file: Location) -> Iterator[Row]:
     yield from public_titles(seen)
 
 
+def mention_system(cells: Cells) -> str:
+    if (system := MENTION_SYSTEMS.get(cells.raw("label").upper())) is None:
+        raise BadCell("LABEL is neither DIAGNOSTICO nor PROCEDIMIENTO")
+    return system
+
+
+def mention_offsets(cells: Cells) -> tuple[tuple[int, int], ...]:
+    if not re.fullmatch(r"\d{1,9} \d{1,9}(;\d{1,9} \d{1,9})*", offsets := cells.raw("offsets")):
+        raise BadCell("OFFSETS is not a list of `start end` pairs")
+    return tuple((int(start), int(end)) for start, end in map(str.split, offsets.split(";")))
+
+
 def _mentions(texts: Location, file: Location) -> Iterator[Row]:
-    read_case = lru_cache(maxsize=1)(_read_case)
+    read_case = lru_cache(maxsize=1)(read_text)
 
     def convert(cells: Cells) -> Row:
-        case, system = cells.id("case"), _MENTION_SYSTEMS.get(cells.raw("label").upper())
-        if system is None:
-            raise BadCell("LABEL is neither DIAGNOSTICO nor PROCEDIMIENTO")
-        if not re.fullmatch(r"\d{1,9} \d{1,9}(;\d{1,9} \d{1,9})*", offsets := cells.raw("offsets")):
-            raise BadCell("OFFSETS is not a list of `start end` pairs")
-        pairs = [[int(offset) for offset in pair.split()] for pair in offsets.split(";")]
-        spans = sorted(pair for pair in pairs if pair[0] < pair[1])
+        case, system = cells.id("case"), mention_system(cells)
+        spans = sorted([start, end] for start, end in mention_offsets(cells) if start < end)
         text = read_case(texts / f"{case}.txt")
         if not spans or _letters("".join(text[start:end] for start, end in spans)) != _letters(cells.raw("words")):
             raise BadCell(

@@ -16,7 +16,7 @@ Row = dict[str, Any]
 
 note, encounter, patient, code, title, mention, split: a record to load.
 marked_as_error: a note to retract. no_code: an encounter that a code table lists without a code.
-blank, duplicate: an input row that holds nothing new.
+blank, duplicate, mention_without_code: an input row that holds nothing new.
 public_title, problem: made by the reader, so not counted as input.
 """
 

@@ -22,3 +22,8 @@ def open_text(file: Location) -> Iterator[IO[str]]:
         raise InputError(f"{file} is truncated or damaged: its gzip data breaks off. Copy it again.") from None
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror or 'it is not intact gzip data'}.") from None
+
+
+def read_text(file: Location) -> str:
+    with open_text(file) as text:
+        return text.read()

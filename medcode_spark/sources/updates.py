@@ -100,7 +100,10 @@ def _mentions(staged: DataFrame, current: DataFrame) -> Update:
     wanted = _of_kind(staged, "mention").select("note_id", "system", "code", "spans", "text_hash")
     notes = _of_kind(staged, "note", "marked_as_error").select("note_id", F.col("text_hash").alias("new_hash"))
     outdated = current.join(notes, "note_id").where("NOT text_hash <=> new_hash")
-    return Update("mentions", wanted, scope=wanted.select("note_id").union(outdated.select("note_id")))
+    annotated = wanted.select("note_id").distinct().crossJoin(wanted.select("system").distinct())
+    emptied = _of_kind(staged, "no_code").where("note_id IS NOT NULL")
+    scope = annotated.union(emptied.select("note_id", "system")).union(outdated.select("note_id", "system"))
+    return Update("mentions", wanted, scope=scope)
 
 
 def _titles(staged: DataFrame, current: DataFrame) -> Update:

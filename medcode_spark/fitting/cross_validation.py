@@ -1,0 +1,33 @@
+"""Judges out-of-fold scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from medcode_spark.coders.protocol import score_rows
+from medcode_spark.evaluation.task import TaskTally
+from medcode_spark.records import Case, Code
+
+_REPORTED = ("micro_f1", "task_map", "task_map_diagnoses", "task_map_procedures")
+_THRESHOLDS = np.arange(0.05, 0.951, 0.01)
+_AS_GOOD = 0.003
+
+
+def are_right(scores: csr_array, labels: Sequence[Code], cases: Sequence[Case]) -> np.ndarray:
+    """For each stored score, whether its case has that code."""
+    rows = zip(cases, score_rows(scores), strict=True)
+    return np.array([labels[label] in case.codes for case, (found, _) in rows for label in found], bool)
+
+
+def choose_threshold(
+    scores: csr_array, labels: Sequence[Code], cases: Sequence[Case]
+) -> tuple[float, dict[str, float]]:
+    """The middle of the plateau where micro-F1 is highest, and the metrics there."""
+    right, gold = are_right(scores, labels, cases), sum(len(case.codes) for case in cases)
+    f1 = np.array([2 * right[scores.data >= at].sum() / max(gold + (scores.data >= at).sum(), 1) for at in _THRESHOLDS])
+    threshold, tally = round(float(np.median(_THRESHOLDS[f1 >= f1.max() - _AS_GOOD])), 3), TaskTally()
+    for case, (found, values) in zip(cases, score_rows(scores), strict=True):
+        ranked = [labels[label] for label in found[np.argsort(-values, kind="stable")]]
+        tally.add_codes(ranked, ranked[: (values >= threshold).sum()], case.codes)
+    return threshold, {f"cv_{name}": value for name, value in tally.metrics()["all"].items() if name in _REPORTED}

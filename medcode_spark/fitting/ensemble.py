@@ -1,0 +1,80 @@
+"""Trains several coders, and weighs them by what each says of the cases that it was not trained on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from medcode_spark.coders.ensemble import Row, inputs_of, pack, side_by_side
+from medcode_spark.coders.findings import as_matrix
+from medcode_spark.coders.manifest import Manifest
+from medcode_spark.coders.model import in_batches, load_coder
+from medcode_spark.coders.protocol import score_rows
+from medcode_spark.errors import MedcodeError
+from medcode_spark.fitting.corpus import Corpus, Fitted
+from medcode_spark.fitting.cross_validation import are_right, choose_threshold
+from medcode_spark.fitting.fitters import fit
+from medcode_spark.fitting.settings import FitSettings
+from medcode_spark.progress import log
+from medcode_spark.records import Code
+
+
+def fit_ensemble(corpus: Corpus, members: Sequence[tuple[str, FitSettings]], fold_count: int, seed: int) -> Fitted:
+    if any(kind != "linker" for kind, _ in members):
+        corpus.annotated()  # refuses before any member is trained
+    folds = corpus.folds(fold_count, seed)
+    if len(set(folds)) < fold_count:
+        raise MedcodeError(f"An ensemble with {fold_count} folds needs as many training patients. Lower `folds`.")
+    fitted = [fit(kind, corpus, settings) for kind, settings in members]
+    titles = {
+        code: title
+        for one in fitted
+        for code, title in zip(one.manifest.labels, one.manifest.descriptions, strict=True)
+    }
+    labels = sorted(titles)
+    numbers = {code: number for number, code in enumerate(labels)}
+    by_member = [
+        _out_of_fold(*member, whole, corpus, folds, numbers) for member, whole in zip(members, fitted, strict=True)
+    ]
+    rows = [side_by_side(own) for own in zip(*by_member, strict=True)]
+    scores = as_matrix([(found, own[:, 0]) for found, own in rows], len(labels))
+    inputs, right = inputs_of(np.vstack([own for _, own in rows])), are_right(scores, labels, corpus.cases)
+    if not 0 < right.sum() < len(right):
+        raise MedcodeError("The held-out cases gave the members no mix of right and wrong codes. Train one alone.")
+    stacker = LogisticRegression(fit_intercept=False, max_iter=1000).fit(inputs, right)
+    scores.data = stacker.predict_proba(inputs)[:, 1].astype(np.float32)
+    threshold, metrics = choose_threshold(scores, labels, corpus.cases)
+
+    described, files = pack([(one.manifest, one.files) for one in fitted], stacker.coef_[0])
+    manifest = Manifest(
+        kind="ensemble",
+        systems=corpus.systems,
+        threshold=threshold,
+        settings=described,
+        holds_annotated_mentions=any(one.manifest.holds_annotated_mentions for one in fitted),
+        open_code_set=any(one.manifest.open_code_set for one in fitted),
+        parents=any(one.manifest.parents for one in fitted),
+        labels=tuple(labels),
+        descriptions=tuple(map(titles.__getitem__, labels)),
+    )
+    weights = {f"weight_{number}_{kind}": float(stacker.coef_[0, number]) for number, (kind, _) in enumerate(members)}
+    return Fitted(manifest, files, metrics | weights)
+
+
+def _out_of_fold(
+    kind: str, settings: FitSettings, whole: Fitted, corpus: Corpus, folds: np.ndarray, numbers: Mapping[Code, int]
+) -> list[Row]:
+    if whole.out_of_fold is not None:
+        ours = np.array([numbers[code] for code in whole.manifest.labels])
+        return [(ours[found], values) for found, values in score_rows(whole.out_of_fold)]
+    rows: dict[int, Row] = {}
+    for fold in np.unique(folds).tolist():
+        log.info("Training %s without fold %d of %d", kind, fold + 1, folds.max() + 1)
+        part = fit(kind, replace(corpus, cases=[corpus.cases[at] for at in np.flatnonzero(folds != fold)]), settings)
+        coder, held_out = load_coder(part.manifest, part.files, bulk=True, device=None), np.flatnonzero(folds == fold)
+        ours = np.array([numbers[code] for code in coder.labels])
+        batches = in_batches(corpus.cases[at].encounter for at in held_out)
+        found = (row for batch in batches for row in score_rows(coder.score(batch).scores))
+        rows.update((int(at), (ours[labels], values)) for at, (labels, values) in zip(held_out, found, strict=True))
+    return [rows[number] for number in range(len(corpus.cases))]

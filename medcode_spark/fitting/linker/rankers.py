@@ -1,0 +1,121 @@
+"""Trains the rankers on cases that were each read without their own fold's labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from medcode_spark.evaluation.task import Extent
+from medcode_spark.fitting.linker.boosting import Boosting
+from medcode_spark.linking.candidates import best_of_each_code, by_code, stack, take, weighed
+from medcode_spark.linking.edges import edge_options
+from medcode_spark.linking.evidence import placements, propose
+from medcode_spark.linking.ranker import Ranker
+from medcode_spark.linking.reader import Reading, Table
+from medcode_spark.linking.terms import ABSENT, Terms
+from medcode_spark.records import Case, Code
+
+_POOR_COVER, _HOPELESS, _POOR_KEPT = 0.7, 0.01, 0.25
+_LEAST_EDGE_EXAMPLES = 200
+
+
+class Marked(NamedTuple):
+    """One reading, and the truth about its matches."""
+
+    case: int
+    reading: Reading
+    right: np.ndarray
+    edges: np.ndarray
+    """(matches, 2): the first and last word of the annotated mention that each match hit, or `ABSENT`."""
+
+
+class Scores(NamedTuple):
+    case: np.ndarray
+    label: np.ndarray
+    score: np.ndarray
+
+
+def mark(number: int, case: Case, reading: Reading, terms: Terms, numbers: Mapping[Code, int]) -> Marked:
+    """A match is right if it touches a mention of its code or, where that code has none, if the code was billed."""
+    matches, labels = reading.matches, terms.label[reading.matches.term]
+    unplaced = case.codes - {mention.code for mention in case.mentions}
+    edges, best = np.full((len(labels), 2), ABSENT), np.zeros(len(labels))
+    for mention, positions in reading.passage.locate(case.mentions):
+        rows = np.flatnonzero(labels == numbers[mention.code])
+        shared = np.isin(matches.positions[rows], positions).sum(1)
+        distance = abs(matches.first[rows] - positions[0]) + abs(matches.last[rows] - positions[-1])
+        likeness = (shared > 0) / (1 + distance)
+        better = likeness > best[rows]
+        best[rows[better]], edges[rows[better]] = likeness[better], (positions[0], positions[-1])
+    return Marked(number, reading, (best > 0) | np.isin(labels, [numbers[code] for code in unplaced]), edges)
+
+
+@dataclass(frozen=True, repr=False)
+class Trainer:
+    terms: Terms
+    marked: Sequence[Marked]
+    folds: np.ndarray
+    gold: Sequence[set[int]]
+    seed: int
+
+    def matches(self) -> tuple[Ranker, list[np.ndarray]]:
+        """The ranker of matches, and its out-of-fold chances for each reading."""
+        table = stack([one.reading.features for one in self.marked])
+        right, sizes = np.concatenate([one.right for one in self.marked]), [len(one.right) for one in self.marked]
+        folds = np.repeat(self.folds[[one.case for one in self.marked]], sizes)
+        # Most matches are poor and wrong, and a sample of those teaches as much as all.
+        weights = np.where(right | (table["cover"] >= _POOR_COVER), 1, self._sample(len(right)))
+        boosting = Boosting(trees=250, leaves=48, rate=0.06, seed=self.seed)
+        chances = boosting.out_of_fold(table, right, folds, weights)
+        return boosting.fit(table, right, weights), np.split(chances, np.cumsum(sizes)[:-1])
+
+    def kept_matches(self, chances: Sequence[np.ndarray]) -> dict[int, Table]:
+        """By case, the best matches of each code."""
+        by_case: dict[int, list[Table]] = {}
+        for number, (one, own) in enumerate(zip(self.marked, chances, strict=True)):
+            by_case.setdefault(one.case, []).append(weighed(self.terms, one.reading, number, own))
+        return {case: best_of_each_code(stack(parts)) for case, parts in by_case.items()}
+
+    def codes(self, kept: Mapping[int, Table]) -> tuple[Ranker, Scores]:
+        """The ranker of codes, and its out-of-fold scores."""
+        tables = [by_code(matches) for matches in kept.values()]
+        table, cases = stack(tables), np.repeat(list(kept), [len(table["label"]) for table in tables])
+        right = np.array([label in self.gold[case] for label, case in zip(table["label"].tolist(), cases, strict=True)])
+        boosting = Boosting(trees=250, leaves=16, rate=0.04, seed=self.seed)
+        # Only the few near the top are in question, so a sample of the hopeless ones is enough.
+        weights = np.where(right | (table["chance"] >= _HOPELESS), 1, self._sample(len(right)))
+        scores = boosting.out_of_fold(table, right, self.folds[cases], weights)
+        return boosting.fit(table, right, weights), Scores(cases, table["label"], scores)
+
+    def _sample(self, rows: int) -> np.ndarray:
+        """Weights that keep a share of the rows, and let those stand for the rest."""
+        return (np.random.default_rng(self.seed).random(rows) < _POOR_KEPT) / _POOR_KEPT
+
+    def edges(self, chances: Sequence[np.ndarray]) -> Ranker | None:
+        tables, truths = [], []
+        for one, own in zip(self.marked, chances, strict=True):
+            rows, matches = placements(one.reading, np.flatnonzero((one.edges[:, 0] != ABSENT) & (own >= 0.2)))
+            words, possible, table = edge_options(one.reading, rows, matches)
+            tables.append(table)
+            truths.append((words == one.edges[rows, :, None])[possible])
+        truth = np.concatenate(truths)
+        if truth.sum() < _LEAST_EDGE_EXAMPLES:
+            return None
+        return Boosting(trees=150, leaves=24, rate=0.1, seed=self.seed).fit(stack(tables), truth)
+
+    def passages(
+        self, kept: Mapping[int, Table], cases: Sequence[Case], labels: Sequence[Code], edges: Ranker, slack: int
+    ) -> Ranker:
+        """Learns which of a right code's mentions an annotator would have marked."""
+        readings, tables, truth = [one.reading for one in self.marked], [], []
+        for number, matches in kept.items():
+            gold = [Extent.of(*mention) for mention in cases[number].mentions]
+            annotated = {extent.code for extent in gold}
+            rows = np.flatnonzero([labels[label] in annotated for label in matches["label"]])
+            if len(rows):
+                places, table = propose(readings, take(matches, rows), edges, slack)
+                ours = map(Extent.of, map(labels.__getitem__, table["label"]), places)
+                truth += [any(our.code == other.code and our.explains(other, slack) for other in gold) for our in ours]
+                tables.append(table)
+        return Boosting(trees=200, leaves=16, rate=0.04, seed=self.seed).fit(stack(tables), np.array(truth))

@@ -1,0 +1,48 @@
+"""What a Python worker does to score a model against known codes and mentions."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from medcode_spark.coders.model import Model, in_batches
+from medcode_spark.coders.protocol import Scored, score_rows
+from medcode_spark.evaluation.tally import Tally
+from medcode_spark.evaluation.task import DEPTH, Extent, TaskTally
+from medcode_spark.records import Case, Code, Mention
+
+_MOST_PASSAGES = 8
+
+
+class Judge:
+    def __init__(self, model: Model, lacked: Sequence[Code], known: Collection[Code], seen: Collection[Code]) -> None:
+        """`lacked` are the gold codes that are not among the model's."""
+        self._model, codes = model, [*model.manifest.labels, *lacked]
+        self._numbers = {code: number for number, code in enumerate(codes)}
+        self._systems = np.unique([code.system for code in codes], return_inverse=True)[1]
+        self.tally, self.task = Tally(codes, model.manifest.threshold), TaskTally(known, seen)
+
+    def add(self, cases: Iterable[Case]) -> None:
+        waiting = list(cases)
+        for batch in in_batches([case.encounter for case in waiting]):
+            scored = self._model.coder.score(batch)
+            own, waiting = waiting[: len(batch)], waiting[len(batch) :]
+            gold = [np.array(sorted(map(self._numbers.__getitem__, case.codes)), int) for case in own]
+            dense = scored.scores if isinstance(scored.scores, np.ndarray) else scored.scores.toarray()
+            self.tally.add(dense, gold)
+            for row, (labels, scores) in enumerate(score_rows(scored.scores)):
+                self._add_case(own[row], scored, row, labels, scores)
+
+    def _add_case(self, case: Case, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray) -> None:
+        manifest, order = self._model.manifest, np.argsort(-scores, kind="stable")
+        ranked, assigned = labels[order], labels[order][scores[order] >= np.float32(manifest.threshold)]
+        systems = self._systems[ranked]
+        within_depth = np.zeros(len(ranked), bool)
+        for system in np.unique(systems):
+            within_depth[np.flatnonzero(systems == system)[:DEPTH]] = True
+        codes = [manifest.labels[label] for label in assigned.tolist()]
+        self.task.add_codes([manifest.labels[label] for label in ranked[within_depth].tolist()], codes, case.codes)
+        if case.mentions:
+            evidence = scored.evidence(row, assigned, np.full(len(assigned), _MOST_PASSAGES))
+            found = [Mention(code, place) for code, places in zip(codes, evidence, strict=True) for place in places]
+            self.task.add_spans([Extent.of(*one) for one in found], [Extent.of(*one) for one in case.mentions])
+            self.task.add_tokens(case.encounter, found, case.mentions)

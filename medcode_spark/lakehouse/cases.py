@@ -1,0 +1,50 @@
+"""Encounters with their codes and mentions, as Python records."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from medcode_spark.records import Case, Code, Encounter, Evidence, Mention, Note
+
+
+def current_mentions(mentions: DataFrame, notes: DataFrame, systems: Sequence[str]) -> DataFrame:
+    """With `encounter_id`, and only where the note still has the text that was annotated."""
+    texts = notes.select("note_id", "text_hash", "encounter_id")
+    return mentions.where(F.col("system").isin(*systems)).join(texts, ["note_id", "text_hash"])
+
+
+def with_truth(encounters: DataFrame, billed: DataFrame, mentions: DataFrame, systems: Sequence[str]) -> DataFrame:
+    """Adds `codes` and `mentions`, which `as_case` reads."""
+    codes = billed.where(F.col("system").isin(*systems)).groupBy("encounter_id")
+    places = mentions.groupBy("encounter_id")
+    return encounters.join(
+        codes.agg(F.collect_list(F.array("system", "code")).alias("codes")), "encounter_id", "left"
+    ).join(
+        places.agg(F.collect_list(F.struct("system", "code", "note_id", "spans")).alias("mentions")),
+        "encounter_id",
+        "left",
+    )
+
+
+def as_case(row: Any) -> Case:
+    """From a Spark row or a pandas one."""
+    notes = tuple(map(Note, row.note_ids, row.texts))
+    readable = {note.note_id for note in notes}
+    mentions = (
+        Mention(Code(one["system"], one["code"]), Evidence(one["note_id"], _pairs(one["spans"])))
+        for one in _listed(row, "mentions")
+        if one["note_id"] in readable
+    )
+    codes = frozenset(Code(*pair) for pair in _listed(row, "codes"))
+    return Case(Encounter(row.encounter_id, notes), row.patient_id, codes, tuple(sorted(mentions)))
+
+
+def _listed(row: Any, column: str) -> Iterable[Any]:
+    values = getattr(row, column, None)
+    return () if values is None else values
+
+
+def _pairs(spans: Iterable[Sequence[int]]) -> tuple[tuple[int, int], ...]:
+    return tuple((int(start), int(end)) for start, end in spans)

@@ -1,0 +1,72 @@
+"""The whole linker: from an encounter's notes to its codes' scores and their evidence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from medcode_spark.linking.candidates import best_of_each_code, by_code, stack, take, untrained_chances, weighed
+from medcode_spark.linking.evidence import Pointer, evidence_by_label
+from medcode_spark.linking.ranker import Ranker
+from medcode_spark.linking.reader import Experience, Reader, Reading, Table
+from medcode_spark.records import Encounter, Evidence
+from medcode_spark.text.passages import passages_of
+
+_WORTH_POINTING = 0.1
+_LEAST_EXPECTED_CODES = 0.4
+
+
+@dataclass(frozen=True, repr=False)
+class Linker:
+    reader: Reader
+    experience: Experience
+    rankers: tuple[Ranker, Ranker] | None
+    """Of matches and of codes."""
+    pointer: Pointer | None
+
+    def link(self, encounter: Encounter) -> "Links | None":
+        readings: list[Reading] = []
+        kept: list[Table] = []
+        for passage in passages_of(encounter):
+            reading = self.reader.read(passage, self.experience)
+            chances = self.rankers[0].chances(reading.features) if self.rankers else untrained_chances(reading.features)
+            kept = [best_of_each_code(stack([*kept, weighed(self.reader.terms, reading, len(readings), chances)]))]
+            # A passage that holds none of the best matches is let go, so that memory stays flat.
+            needed, kept[0]["reading"] = np.unique(kept[0]["reading"], return_inverse=True)
+            readings = [(*readings, reading)[number] for number in needed]
+        if not readings:
+            return None
+        codes = by_code(kept[0])
+        scores = self.rankers[1].chances(codes) if self.rankers else codes["chance"]
+        worthwhile = has_support(codes["system"], scores) if self.rankers else np.ones(len(scores), bool)
+        return Links(codes["label"][worthwhile], scores[worthwhile], readings, kept[0], self.pointer)
+
+
+def has_support(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """False for all the codes of a group that most likely has none, such as procedures where nothing was done."""
+    return np.bincount(groups, scores)[groups] >= _LEAST_EXPECTED_CODES
+
+
+@dataclass(frozen=True, repr=False)
+class Links:
+    labels: np.ndarray
+    scores: np.ndarray
+    readings: list[Reading]
+    matches: Table
+    pointer: Pointer | None
+
+    def evidence(self, labels: np.ndarray, most: np.ndarray) -> list[tuple[Evidence, ...]]:
+        """A long shot is shown by its bare words, which costs far less than finding the mention's edges."""
+        long_shots = self.matches["label"][~self._is_likely & np.isin(self.matches["label"], labels)]
+        shown = self._likely_evidence | evidence_by_label(
+            self.readings, take(self.matches, np.isin(self.matches["label"], long_shots)), None
+        )
+        return [tuple(shown[label][:count]) for label, count in zip(labels.tolist(), most.tolist(), strict=True)]
+
+    @cached_property
+    def _is_likely(self) -> np.ndarray:
+        return np.isin(self.matches["label"], self.labels[self.scores >= _WORTH_POINTING])
+
+    @cached_property
+    def _likely_evidence(self) -> dict[int, list[Evidence]]:
+        return evidence_by_label(self.readings, take(self.matches, self._is_likely), self.pointer)

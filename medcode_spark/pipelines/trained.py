@@ -1,0 +1,45 @@
+"""What training reports, for every kind of model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from medcode_spark.registry.store import Registry
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSummary:
+    name: str
+    version: int
+    champion: bool
+    kind: str
+    digest: str
+    path: str
+    run_id: str
+    labels: int
+    train_encounters: int
+    threshold: float
+    metrics: dict[str, float]
+    """`dev_` ones are on the held-out encounters that chose the epoch and the threshold. `cv_` ones are
+    cross-validated within the training encounters."""
+    synthetic: bool
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    reason: str | None = None
+    """Why `auto` chose this kind."""
+    # The rest is MVC's alone.
+    embedding: str | None = None
+    dev_encounters: int = 0
+    epochs: int = 0
+    steps: int = 0
+    best_epoch: int = 0
+    resumed: bool = False
+
+
+@contextmanager
+def running(registry: Registry, run_id: str) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        registry.set_status(run_id, "FAILED")
+        raise
+    registry.set_status(run_id, "FINISHED")

@@ -1,0 +1,2 @@
+# Token classification with BETO, on the schedule of the CodiEsp paper.
+kind: bert

@@ -1,0 +1,2 @@
+# Finds mentions and links them to any code of the code set.
+kind: linker
