@@ -1,7 +1,7 @@
 """The CRF as a coder, and its files. A CRF marks mentions, and the nearest training mentions name them."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -72,7 +72,7 @@ class Namer:
         likeness = (self._vectors([text])[:, :-1] @ self._known[:-1]).toarray()[0]
         nearest = np.argsort(-likeness, kind="stable")[:_NEIGHBOURS]
         votes = self._uses[nearest] * likeness[nearest] ** _SHARPNESS
-        chances: Counter[int] = Counter()
+        chances: dict[int, float] = defaultdict(float)
         for row, vote in zip(nearest[votes > 0], votes[votes > 0], strict=True):
             chances[int(self._labels[row])] += vote / votes.sum() * min(likeness[row], 1) ** 3
         return chances

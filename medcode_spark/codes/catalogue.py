@@ -1,5 +1,6 @@
 """Whole code sets: every code and category, with its title and the other names that CMS lists for it."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
@@ -11,6 +12,7 @@ from medcode_spark.codes.titles import cms_titles, title_of
 from medcode_spark.records import Code
 
 _TABULAR = "simple_icd_10_cm/data/icd10c-tabular-April-1-2026.xml"
+_VAGUE = re.compile(r"(?<!with )unspecified|without complication|uncomplicated", re.IGNORECASE)
 _FIRST_ENCOUNTER = ("A", "0")
 
 
@@ -44,7 +46,7 @@ def _walk(
     synonyms = (*filter(None, notes), *inherited)
     yield Code("ICD10CM", name), Entry(title, not children and not extensions, synonyms)
     # A name that says nothing more than the parent does is coded to its unspecified child.
-    vague = [child for child in children if "unspecified" in child.findtext("desc", "").lower()][-1:]
+    vague = [child for child in children if _VAGUE.search(child.findtext("desc", ""))][-1:]
     for child in children:
         yield from _walk(child, extensions, (*synonyms, title) if child in vague else ())
     if extensions and not children:

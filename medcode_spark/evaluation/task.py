@@ -1,6 +1,6 @@
 """The scores of the CodiEsp task: ranked codes, assigned codes, spans and tokens, in three modes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Extent(NamedTuple):
 
 
 class TaskTally:
-    """Sums over cases. Add another tally's `sums` to these to merge the two."""
+    """Sums over cases, so that the tallies of several tasks merge."""
 
     def __init__(self, known: Collection[Code] | None = None, seen: Collection[Code] | None = None) -> None:
         """`known` are the codes of the train and dev splits, and `seen` those that the model was trained on."""
@@ -48,7 +48,7 @@ class TaskTally:
             for name, mode in self._modes.items()
             for group, systems in _GROUPS.items()
         ]
-        self.sums: Counter[str] = Counter()
+        self.sums: dict[str, float] = defaultdict(float)
 
     def add_codes(self, ranked: Sequence[Code], assigned: Collection[Code], gold: Collection[Code]) -> None:
         for name, mode, group in self._views:
@@ -96,6 +96,10 @@ class TaskTally:
 
         for name, mode, group in self._views:
             self._count(name, "token", group, tokens(predicted, mode), tokens(gold, mode))
+
+    def merge(self, sums: Mapping[str, float]) -> None:
+        for name, value in sums.items():
+            self.sums[name] += value
 
     def metrics(self) -> dict[str, dict[str, float]]:
         """By mode. A metric is left out where the gold has nothing for it."""

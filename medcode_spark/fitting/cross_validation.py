@@ -11,7 +11,7 @@ from medcode_spark.records import Case, Code
 
 _REPORTED = ("micro_f1", "task_map", "task_map_diagnoses", "task_map_procedures")
 _THRESHOLDS = np.arange(0.05, 0.951, 0.01)
-_AS_GOOD = 0.003
+_AS_GOOD, _HIGH_ON_THE_PLATEAU = 0.004, 0.85
 
 
 def are_right(scores: csr_array, labels: Sequence[Code], cases: Sequence[Case]) -> np.ndarray:
@@ -23,10 +23,14 @@ def are_right(scores: csr_array, labels: Sequence[Code], cases: Sequence[Case]) 
 def choose_threshold(
     scores: csr_array, labels: Sequence[Code], cases: Sequence[Case]
 ) -> tuple[float, dict[str, float]]:
-    """The middle of the plateau where micro-F1 is highest, and the metrics there."""
+    """A threshold and its metrics. Of those with about the best micro-F1 it is a high one, since doubtful codes
+    also have the worst evidence."""
     right, gold = are_right(scores, labels, cases), sum(len(case.codes) for case in cases)
     f1 = np.array([2 * right[scores.data >= at].sum() / max(gold + (scores.data >= at).sum(), 1) for at in _THRESHOLDS])
-    threshold, tally = round(float(np.median(_THRESHOLDS[f1 >= f1.max() - _AS_GOOD])), 3), TaskTally()
+    threshold, tally = (
+        round(float(np.quantile(_THRESHOLDS[f1 >= f1.max() - _AS_GOOD], _HIGH_ON_THE_PLATEAU)), 3),
+        TaskTally(),
+    )
     for case, (found, values) in zip(cases, score_rows(scores), strict=True):
         ranked = [labels[label] for label in found[np.argsort(-values, kind="stable")]]
         tally.add_codes(ranked, ranked[: (values >= threshold).sum()], case.codes)

@@ -71,10 +71,15 @@ def _out_of_fold(
     rows: dict[int, Row] = {}
     for fold in np.unique(folds).tolist():
         log.info("Training %s without fold %d of %d", kind, fold + 1, folds.max() + 1)
-        part = fit(kind, replace(corpus, cases=[corpus.cases[at] for at in np.flatnonzero(folds != fold)]), settings)
-        coder, held_out = load_coder(part.manifest, part.files, bulk=True, device=None), np.flatnonzero(folds == fold)
+        part = fit(
+            kind, replace(corpus, cases=[corpus.cases[at] for at in np.flatnonzero(folds != fold).tolist()]), settings
+        )
+        coder, held_out = (
+            load_coder(part.manifest, part.files, bulk=True, device=None),
+            np.flatnonzero(folds == fold).tolist(),
+        )
         ours = np.array([numbers[code] for code in coder.labels])
         batches = in_batches(corpus.cases[at].encounter for at in held_out)
         found = (row for batch in batches for row in score_rows(coder.score(batch).scores))
-        rows.update((int(at), (ours[labels], values)) for at, (labels, values) in zip(held_out, found, strict=True))
+        rows.update((at, (ours[labels], values)) for at, (labels, values) in zip(held_out, found, strict=True))
     return [rows[number] for number in range(len(corpus.cases))]

@@ -57,7 +57,7 @@ class LanguageTask:
             windows = [train[number] for number in batch]
             if not self.predicts_next_sentence:
                 return self._masked_loss([window.ids for window in windows], random)[0]
-            pairs = [_pair(window, train[random.integers(len(train))], random) for window in windows]
+            pairs = [_pair(window, train[int(random.integers(len(train)))], random) for window in windows]
             rows, segments, swapped = zip(*pairs, strict=True)
             loss, _, output = self._masked_loss(rows, random, token_type_ids=padded(segments, 0).to(self.model.device))
             return loss + cross_entropy(output.seq_relationship_logits, torch.tensor(swapped, device=loss.device))

@@ -51,7 +51,7 @@ def judge(cases: DataFrame, folder: Location, make_judge: Callable[[Model], Judg
 
     for row in cases.mapInPandas(count, "totals binary, sums string").collect():
         total.tally.totals += np.frombuffer(row.totals)
-        total.task.sums.update(json.loads(row.sums))
+        total.task.merge(json.loads(row.sums))
 
 
 def _task_model(folder: Location) -> Model:

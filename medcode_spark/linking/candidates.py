@@ -11,6 +11,7 @@ from medcode_spark.linking.terms import Origin, Terms
 
 KEYS = ("label", "family", "reading", "row")
 """Columns that say which match a row is, and are no features."""
+_REACH_OF_A_DENIAL = 6
 _LEAST_CHANCE, _MOST_MATCHES_A_CODE = 0.001, 8
 
 
@@ -22,12 +23,16 @@ def stack(tables: Sequence[Table]) -> Table:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
-def untrained_chances(features: Table) -> np.ndarray:
+def untrained_chances(terms: Terms, reading: Reading) -> np.ndarray:
     """A rule in place of the ranker, for when there are too few labels to train one."""
-    doubt = np.minimum(features["denied"], features["denied_after"]) / FAR
-    context = np.where(doubt <= 0.2, 0.3, 1) * np.where(features["of_a_relative"] < FAR, 0.6, 1)
-    lead = features["fit"] / np.maximum(features["fit"], best_rival(features, "_fit")).clip(1e-6)
-    return (features["fit"] * lead**3 * context * features["precision"]).astype(np.float32)
+    features = reading.features
+    fit = features["cover"] ** 6 * (1 - np.exp(-features["found_mass"] / 3)) * features["usual_form"]
+    fit *= np.where(features["says_other"], 0.8, 1) * np.where(features["origin"] == Origin.SYNONYM, 0.9, 1)
+    fit *= np.where(features["says_without"], 0.97, 1)
+    lead = fit / np.maximum(fit, best_rival(rivalry(terms, reading.matches, fit))).clip(1e-6)
+    is_denied = np.minimum(features["denied"], features["denied_after"]) <= _REACH_OF_A_DENIAL
+    context = np.where(is_denied | (features["of_a_relative"] < FAR), 0.5, 1)
+    return (fit * lead**3 * context * features["precision"]).astype(np.float32)
 
 
 def weighed(terms: Terms, reading: Reading, number: int, chances: np.ndarray) -> Table:

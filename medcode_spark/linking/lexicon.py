@@ -76,14 +76,14 @@ class Lexicon:
 
     def _lookalikes(self, own_sound: str, likeness: np.ndarray) -> dict[int, float]:
         """A near miss counts for less beside a better fit: hypotension is no reading of hypertension."""
-        found = {}
+        found: dict[int, float] = {}
         for column in np.flatnonzero(likeness).tolist():
             other = self._sounds[column]
             strength = 0.95 if other == own_sound else 0.85 * min(1, (float(likeness[column]) - 0.66) / 0.3)
             if other[:2] != own_sound[:2]:
                 strength *= 0.6
             found |= dict.fromkeys(self._by_sound[other], strength)
-        kept = {}
+        kept: dict[int, float] = {}
         for in_titles in (False, True):
             rivals = sorted((-value, number) for number, value in found.items() if self.in_titles[number] == in_titles)
             kept |= {number: -value * (value / rivals[0][0]) ** 0.5 for value, number in rivals[:_MOST_LOOKALIKES]}

@@ -29,7 +29,11 @@ class Linker:
         kept: list[Table] = []
         for passage in passages_of(encounter):
             reading = self.reader.read(passage, self.experience)
-            chances = self.rankers[0].chances(reading.features) if self.rankers else untrained_chances(reading.features)
+            chances = (
+                self.rankers[0].chances(reading.features)
+                if self.rankers
+                else untrained_chances(self.reader.terms, reading)
+            )
             kept = [best_of_each_code(stack([*kept, weighed(self.reader.terms, reading, len(readings), chances)]))]
             # A passage that holds none of the best matches is let go, so that memory stays flat.
             needed, kept[0]["reading"] = np.unique(kept[0]["reading"], return_inverse=True)

@@ -43,7 +43,7 @@ class Terms(NamedTuple):
     posting_starts: np.ndarray
 
     @classmethod
-    def index(cls, terms: Sequence[Term], systems: np.ndarray, families: np.ndarray) -> tuple["Terms", list[str]]:
+    def of(cls, terms: Sequence[Term], systems: np.ndarray, families: np.ndarray) -> tuple["Terms", list[str]]:
         """`systems` and `families` are by label. Also returns the stems in the order of their numbers."""
         stems = sorted({word for term in terms for word in term.weights})
         numbers = {word: number for number, word in enumerate(stems)}

@@ -12,9 +12,14 @@ from medcode_spark.coders.model import KINDS, Model
 from medcode_spark.errors import InputError
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
 from medcode_spark.storage import Location
+from tests.support.clinic import save_fitted
 from tests.support.models import DEVICE, save_random_mvc
 
-MAKERS = {"mvc": save_random_mvc, "mvc-softmax": partial(save_random_mvc, attention="softmax")}
+MAKERS = {
+    "mvc": save_random_mvc,
+    "mvc-softmax": partial(save_random_mvc, attention="softmax"),
+    **{kind: partial(save_fitted, kind) for kind in ("crf", "bert", "linker", "linker-untrained", "ensemble")},
+}
 TEXTS = [
     ("Fever and cough. No renal failure.", "😀 Type 2 diabetes,\r\nneumonía."),
     ("cough",),
@@ -29,6 +34,11 @@ ENCOUNTERS = [
 @pytest.fixture(params=MAKERS)
 def folder(request, tmp_path):
     return MAKERS[request.param](tmp_path)
+
+
+def dense(coder, encounters):
+    scores = coder.score(encounters).scores
+    return scores if isinstance(scores, np.ndarray) else scores.toarray()
 
 
 def test_every_kind_is_covered():
@@ -51,15 +61,15 @@ def test_evidence_slices_to_whole_words_of_its_note(folder):
 @pytest.mark.parametrize("bulk", [False, True])
 def test_a_score_does_not_depend_on_its_neighbours(folder, bulk):
     coder = Model.load(folder, bulk=bulk).coder
-    alone = np.vstack([coder.score([encounter]).scores for encounter in ENCOUNTERS])
-    np.testing.assert_array_equal(coder.score(ENCOUNTERS * 11).scores, np.tile(alone, (11, 1)))
+    alone = np.vstack([dense(coder, [encounter]) for encounter in ENCOUNTERS])
+    np.testing.assert_array_equal(dense(coder, ENCOUNTERS * 11), np.tile(alone, (11, 1)))
 
 
 def test_a_copy_and_the_bulk_form_agree_with_the_original(folder, tmp_path):
     copy = Model.load(copy_model(folder, Location.of(tmp_path / "elsewhere")), bulk=True)
     original = Model.load(folder)
     assert copy.manifest == original.manifest
-    np.testing.assert_allclose(copy.coder.score(ENCOUNTERS).scores, original.coder.score(ENCOUNTERS).scores, atol=1e-5)
+    np.testing.assert_allclose(dense(copy.coder, ENCOUNTERS), dense(original.coder, ENCOUNTERS), atol=1e-5)
 
 
 def test_a_torch_device_gives_the_same_codes_and_evidence(folder):
@@ -73,7 +83,8 @@ def test_empty_and_huge_inputs(folder):
     empty = [Encounter("a", ()), Encounter("b", (Note("n", " .\n"),))]
     assert model.suggest([]) == []
     assert model.suggest(empty, min_score=0) == [[], []]
-    (found,) = model.suggest([Encounter("c", (Note("n", "fever and cough " * 60_000),))], min_score=0, top=2)
+    repeats = 60_000 if model.manifest.kind == "mvc" else 3_000  # many blocks, of either size
+    (found,) = model.suggest([Encounter("c", (Note("n", "fever and cough " * repeats),))], min_score=0, top=2)
     assert [0 <= code.score <= 1 for code in found] == [True, True]
     with pytest.raises(InputError, match="the limit is 10,000,000"):
         model.suggest([Encounter("d", (Note("n", "a" * (MAX_ENCOUNTER_CHARS + 1)),))])

@@ -1,18 +1,20 @@
 import pytest
 
 from medcode_spark.errors import MedcodeError
-from medcode_spark.recipes.recipe import Recipe, load_recipe, parse_overrides, shipped_recipes
+from medcode_spark.recipes.kinds import KINDS
+from medcode_spark.recipes.recipe import load_choice, load_members, load_recipe, parse_overrides, shipped_recipes
 from tests.support.lakehouse import REPOSITORY
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_shipped_recipes_load(name):
-    assert load_recipe(name).min_patients == 3
+    recipe = load_recipe(name)
+    assert recipe.settings == {} if name == "auto" else recipe.min_patients == 3
 
 
 def test_the_example_settings_load():
     recipes = {file.stem: load_recipe(file) for file in (REPOSITORY / "conf").glob("*.yaml")}
-    assert recipes.keys() == {"laptop", "cluster", "paper"}
+    assert recipes.keys() == {"laptop", "cluster", "paper", "lm-bert-cpu"}
     assert recipes["laptop"].workers == 1
     assert (recipes["cluster"].workers, recipes["cluster"].engine) == (8, "horovod")
     paper = recipes["paper"]
@@ -44,5 +46,41 @@ def test_a_bad_file(tmp_path, content, cause):
 
 
 def test_the_docs_list_every_setting():
-    page = (REPOSITORY / "docs/training.md").read_text()
-    assert [name for name in Recipe.model_fields if f"`{name}`" not in page] == []
+    pages = "".join((REPOSITORY / "docs" / page).read_text() for page in ("training.md", "span-coders.md"))
+    names = {name for kind, recipe in KINDS.items() if kind != "auto" for name in recipe.model_fields}
+    assert [name for name in names if f"`{name}`" not in pages] == []
+
+
+def test_bert_has_the_papers_schedule():
+    recipe = load_recipe("lm-bert")
+    assert (recipe.lm_epochs, recipe.lm_batch_size, recipe.lm_learning_rate) == (10, 16, 5e-5)
+    assert (recipe.max_epochs, recipe.batch_size, recipe.learning_rate, recipe.window_tokens) == (15, 8, 5e-5, 256)
+    assert (recipe.warmup_share * recipe.max_epochs, recipe.cycles) == (2, 2)
+
+
+def test_auto_hands_each_setting_to_the_recipes_that_have_it():
+    auto = load_recipe(load_recipe("auto", {"splits": ["train", "dev"], "max_epochs": 2}))
+    assert load_choice(auto, "linker").splits == load_choice(auto, "mvc-rlda").splits == ("train", "dev")
+    assert load_choice(auto, "mvc-rlda").max_epochs == 2
+
+
+def test_members_take_their_own_settings_and_the_ensembles_folds():
+    ensemble = load_recipe("ensemble", {"members": ["linker", {"extends": "crf", "l1": 2}], "folds": 3, "seed": 7})
+    linker, crf = load_members(ensemble)
+    assert (linker.folds, linker.seed, crf.l1, crf.seed) == (3, 7, 2, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "cause"),
+    [
+        ("crf", {"filters": 3}, "filters is not a setting of crf"),
+        ("auto", {"split": "dev"}, "did you mean splits"),
+        ("auto", {"folds": 1}, "folds: input should be greater"),
+        ("linker", {"kind": ["x"]}, "kind must be one of"),
+        ("ensemble", {"members": ["linker", "ensemble"]}, "cannot be a member"),
+        ("ensemble", {"members": ["linker", {"extends": "crf", "l3": 1}]}, "l3 is not a setting"),
+    ],
+)
+def test_a_setting_that_the_recipe_cannot_take(name, settings, cause):
+    with pytest.raises(MedcodeError, match=cause):
+        load_recipe(name, settings)

@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 
 import medcode_spark as medcode
+from medcode_spark.lakehouse.place import FORMAT_VERSION, Lakehouse
+from medcode_spark.lakehouse.tables import Tables
 from tests.support.lakehouse import commits, rows
+from tests.support.models import save_random_mvc
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
 
@@ -46,3 +49,18 @@ def test_the_tables_open_whole_and_nothing_is_loaded_or_coded_again(spark, store
     medcode.ingest_mimic3(spark, lakehouse, tmp_path / "export")
     assert medcode.code(spark, lakehouse, model).unchanged == 5
     assert commits(lakehouse) == before
+
+
+def test_a_night_with_work_upgrades_the_tables_and_keeps_every_earlier_result(spark, stored, tmp_path):
+    lakehouse, _, tables = stored
+    audit = "SELECT run_id, to_json(suggestions) FROM results"
+    before = rows(spark, lakehouse, audit)
+    assert rows(spark, lakehouse, "SELECT DISTINCT size(flags) FROM suggestions") == [(0,)]
+    assert medcode.code(spark, lakehouse, save_random_mvc(tmp_path / "other"), backfill=True).unchanged == 0
+    assert json.loads((lakehouse / "lakehouse.json").read_text()) == {"format_version": FORMAT_VERSION}
+    # As if killed between the table's change and the marker's.
+    (lakehouse / "lakehouse.json").write_text('{"format_version": 1}')
+    Tables(spark, Lakehouse.at(lakehouse)).upgrade()
+    after = rows(spark, lakehouse, audit)
+    assert set(before) < set(after)
+    assert len(after) == len(before) + len(tables["encounters"]["rows"])

@@ -14,7 +14,7 @@ from medcode_spark.linking.evidence import Pointer
 from medcode_spark.linking.linker import Linker, has_support
 from medcode_spark.progress import log
 
-_UNTRAINED_THRESHOLD = 0.45
+_UNTRAINED_THRESHOLD = 0.55
 _LEAST_PATIENTS, _LEAST_RIGHT_MATCHES = 20, 100
 
 

@@ -42,10 +42,11 @@ class Lessons:
         self._phrases = mention_phrases(corpus.cases, self.words, self.numbers)
         self._phrases += mined_phrases(corpus.cases, self.words, self.numbers, ~self.annotated, settings.min_patients)
         self.system_of = np.array([corpus.systems.index(code.system) for code in self.labels], int)
-        terms, stems = Terms.index(
+        terms, stems = Terms.of(
             [*(phrase.term for phrase in self._phrases), *titles], self.system_of, self._facts.family
         )
-        in_titles, meanings = np.array([word in title_spellings for word in stems], bool), {}
+        in_titles = np.array([word in title_spellings for word in stems], bool)
+        meanings: Relations = {}
         if settings.encoder and titles and self.words.spellings:
             log.info("Relating %s words to the titles' by their meaning", f"{len(self.words.spellings):,}")
             spellings = self.words.spellings | title_spellings
@@ -130,7 +131,7 @@ class Lessons:
         if self.annotated.sum() < _LEAST_CASES_FOR_A_TAGGER:
             return None
         features, truths, owners = [], [], []
-        for number in np.flatnonzero(self.annotated):
+        for number in np.flatnonzero(self.annotated).tolist():
             for passage in self.words.passages[number]:
                 truth = np.zeros((len(passage), self.reader.systems, len(HEADS)), bool)
                 for mention, positions in passage.locate(self.corpus.cases[number].mentions):

@@ -24,7 +24,7 @@ def relate_meanings(
     ours = np.array([vectors[spellings[word]] for word in stems])
     for numbers in (np.flatnonzero(usable & in_titles), np.flatnonzero(usable & ~in_titles)):
         if len(numbers) > _CROWD:
-            theirs = np.array([vectors[term_spellings[number]] for number in numbers])
+            theirs = np.array([vectors[term_spellings[number]] for number in numbers.tolist()])
             for row, column, strength in _neighbours(ours, theirs):
                 relations.setdefault(stems[row], []).append((int(numbers[column]), strength))
     return relations

@@ -15,8 +15,9 @@ from medcode_spark.text.tokenizer import Tokenizer
 
 # ICD's conventions: brackets are optional, and what is "without" or "unspecified" goes unsaid.
 _UNSAID = re.compile(
-    r"\([^)]*\)|\[[^\]]*\]|\b(?:without|not|except|other than|with or without)\b[^,]*|, ?unspecified\b[^,]*"
-    r"|\binitial encounter(?: for closed fracture)?|\bunspecified (?:site|part|side|type|organism|cause|behavior)s?\b",
+    r"\([^)]*\)|\[[^\]]*\]|\b(?:with or without|without|except|other than|unspecified (?:whether|as to))\b[^,]*"
+    r"|(?:, not\b|\bnot (?:elsewhere|otherwise|specified|having))[^,]*|\binitial encounter(?: for closed fracture)?"
+    r"|\bunspecified (?:side|type|organism|cause|behavior|eye|ear|severity|degree|trimester|female)\b|, uncomplicated",
     re.IGNORECASE,
 )
 _EMPTY = frozenset(
