@@ -28,8 +28,8 @@ def show_ingest(summary: "IngestSummary") -> None:
 
 
 def show_training(summary: "TrainingSummary") -> None:
-    if summary.reason:
-        print(summary.reason)
+    for sentence in filter(None, (summary.reason, *summary.notes)):
+        print(sentence)
     print(f"Registered {summary.name}/{summary.version}" + (" as the champion." if summary.champion else "."))
     data = "synthetic encounters" if summary.synthetic else "encounters"
     source = f"{summary.train_encounters:,} {data}" if summary.train_encounters else "their titles alone"

@@ -36,6 +36,8 @@ class Manifest(BaseModel):
     """Its labels are the whole code set, not only the codes that it was trained on."""
     parents: bool = False
     """It suggests a category where it is unsure of the code."""
+    least_total: float = 0
+    """Where a case's scores in one system add up to less, a CodiEsp submission ranks none of them."""
     labels: tuple[Code, ...]
     descriptions: tuple[str | None, ...]
     files: dict[str, str] = {}

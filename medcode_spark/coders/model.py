@@ -69,7 +69,12 @@ class Model:
             return [list(map(Suggestion, *columns)) for columns in self.rank(encounters, min_score=min_score, top=top)]
 
     def rank(
-        self, encounters: Iterable[Encounter], *, min_score: float | None = None, top: int | None = None
+        self,
+        encounters: Iterable[Encounter],
+        *,
+        min_score: float | None = None,
+        top: int | None = None,
+        parents: bool = True,
     ) -> Iterator[Ranking]:
         """As `suggest`, in columns, which saves an object for each code."""
         floor = self.score_floor if min_score is None else min_score
@@ -83,11 +88,13 @@ class Model:
                     continue
                 kept = np.flatnonzero(scores >= floor)
                 kept = kept[np.argsort(-scores[kept], kind="stable")]
-                yield self._ranking(scored, row, labels[kept], scores[kept], top)
+                yield self._ranking(scored, row, labels[kept], scores[kept], top, parents)
 
-    def _ranking(self, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray, top: int | None) -> Ranking:
+    def _ranking(
+        self, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray, top: int | None, parents: bool
+    ) -> Ranking:
         shown, is_parent = labels, np.zeros(len(labels), bool)
-        if self.manifest.parents:
+        if parents and self.manifest.parents:
             places, shown, is_parent = self._parents.insert(labels, scores)
             labels, scores = labels[places], scores[places]
         labels, scores, shown, is_parent = labels[:top], scores[:top], shown[:top], is_parent[:top]

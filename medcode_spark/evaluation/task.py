@@ -33,6 +33,17 @@ class Extent(NamedTuple):
         return self.note_id == gold.note_id and all(0 <= characters <= slack for characters in spare)
 
 
+def worth_ranking(ranked: Sequence[Code], scores: Sequence[float], least_total: float) -> list[Code]:
+    """Without the systems of which the case most likely has no code, such as procedures where nothing was done.
+
+    The task scores a ranking for such a case as 0, and silence not at all.
+    """
+    totals: dict[str, float] = defaultdict(float)
+    for code, score in zip(ranked, scores, strict=True):
+        totals[code.system] += score
+    return [code for code in ranked if totals[code.system] >= least_total]
+
+
 class TaskTally:
     """Sums over cases, so that the tallies of several tasks merge."""
 

@@ -57,6 +57,8 @@ class Fitted:
     files: Mapping[str, bytes]
     metrics: Mapping[str, float] = field(default_factory=dict)
     curves: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    """What the user should know about this model."""
     out_of_fold: "csr_array | None" = None
     """(cases, labels), each case scored without its own labels, where fitting yields that anyway."""
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from medcode_spark.coders.protocol import score_rows
-from medcode_spark.evaluation.task import TaskTally
+from medcode_spark.evaluation.task import TaskTally, worth_ranking
 from medcode_spark.records import Case, Code
 
 _REPORTED = ("micro_f1", "task_map", "task_map_diagnoses", "task_map_procedures")
+_LEAST_TOTAL = 0.4
 _THRESHOLDS = np.arange(0.05, 0.951, 0.01)
 _AS_GOOD, _HIGH_ON_THE_PLATEAU = 0.004, 0.85
 
@@ -18,6 +19,11 @@ def are_right(scores: csr_array, labels: Sequence[Code], cases: Sequence[Case]) 
     """For each stored score, whether its case has that code."""
     rows = zip(cases, score_rows(scores), strict=True)
     return np.array([labels[label] in case.codes for case, (found, _) in rows for label in found], bool)
+
+
+def least_total(threshold: float) -> float:
+    """`Manifest.least_total` for calibrated scores. Never above the threshold, so it hides no assigned code."""
+    return min(_LEAST_TOTAL, threshold)
 
 
 def choose_threshold(
@@ -32,6 +38,8 @@ def choose_threshold(
         TaskTally(),
     )
     for case, (found, values) in zip(cases, score_rows(scores), strict=True):
-        ranked = [labels[label] for label in found[np.argsort(-values, kind="stable")]]
-        tally.add_codes(ranked, ranked[: (values >= threshold).sum()], case.codes)
+        order = np.argsort(-values, kind="stable")
+        ranked = [labels[label] for label in found[order].tolist()]
+        submitted = worth_ranking(ranked, values[order].tolist(), least_total(threshold))
+        tally.add_codes(submitted, ranked[: (values >= threshold).sum()], case.codes)
     return threshold, {f"cv_{name}": value for name, value in tally.metrics()["all"].items() if name in _REPORTED}

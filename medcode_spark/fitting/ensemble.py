@@ -13,7 +13,7 @@ from medcode_spark.coders.model import in_batches, load_coder
 from medcode_spark.coders.protocol import score_rows
 from medcode_spark.errors import MedcodeError
 from medcode_spark.fitting.corpus import Corpus, Fitted
-from medcode_spark.fitting.cross_validation import are_right, choose_threshold
+from medcode_spark.fitting.cross_validation import are_right, choose_threshold, least_total
 from medcode_spark.fitting.fitters import fit
 from medcode_spark.fitting.settings import FitSettings
 from medcode_spark.progress import log
@@ -53,13 +53,14 @@ def fit_ensemble(corpus: Corpus, members: Sequence[tuple[str, FitSettings]], fol
         threshold=threshold,
         settings=described,
         holds_annotated_mentions=any(one.manifest.holds_annotated_mentions for one in fitted),
+        least_total=least_total(threshold),
         open_code_set=any(one.manifest.open_code_set for one in fitted),
         parents=any(one.manifest.parents for one in fitted),
         labels=tuple(labels),
         descriptions=tuple(map(titles.__getitem__, labels)),
     )
     weights = {f"weight_{number}_{kind}": float(stacker.coef_[0, number]) for number, (kind, _) in enumerate(members)}
-    return Fitted(manifest, files, metrics | weights)
+    return Fitted(manifest, files, metrics | weights, notes=[note for one in fitted for note in one.notes])
 
 
 def _out_of_fold(

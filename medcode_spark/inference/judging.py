@@ -7,7 +7,7 @@ import numpy as np
 from medcode_spark.coders.model import Model, in_batches
 from medcode_spark.coders.protocol import Scored, score_rows
 from medcode_spark.evaluation.tally import Tally
-from medcode_spark.evaluation.task import DEPTH, Extent, TaskTally
+from medcode_spark.evaluation.task import DEPTH, Extent, TaskTally, worth_ranking
 from medcode_spark.records import Case, Code, Mention
 
 _MOST_PASSAGES = 8
@@ -40,7 +40,9 @@ class Judge:
         for system in np.unique(systems):
             within_depth[np.flatnonzero(systems == system)[:DEPTH]] = True
         codes = [manifest.labels[label] for label in assigned.tolist()]
-        self.task.add_codes([manifest.labels[label] for label in ranked[within_depth].tolist()], codes, case.codes)
+        deep = [manifest.labels[label] for label in ranked[within_depth].tolist()]
+        submitted = worth_ranking(deep, scores[order][within_depth].tolist(), manifest.least_total)
+        self.task.add_codes(submitted, codes, case.codes)
         if case.mentions:
             evidence = scored.evidence(row, assigned, np.full(len(assigned), _MOST_PASSAGES))
             found = [Mention(code, place) for code, places in zip(codes, evidence, strict=True) for place in places]

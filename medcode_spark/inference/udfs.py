@@ -18,12 +18,12 @@ from medcode_spark.records import Encounter, Note
 from medcode_spark.storage import Location
 
 
-def with_suggestions(encounters: DataFrame, model: Location, floor: float) -> DataFrame:
+def with_suggestions(encounters: DataFrame, model: Location, floor: float, *, parents: bool = True) -> DataFrame:
     """Replaces the notes with `status`, `error`, `suggestions` and `flags`."""
 
     def code(batches: Iterator[tuple[pd.Series, pd.Series]]) -> Iterator[pd.DataFrame]:
         for note_ids, texts in batches:
-            outcomes = code_batch(_task_model(model), _encounters(note_ids, texts), floor)
+            outcomes = code_batch(_task_model(model), _encounters(note_ids, texts), floor, parents=parents)
             yield pd.DataFrame(outcomes, columns=Outcome._fields)
 
     lists = ", ".join(f"{name} array<{kind}>" for name, kind in SUGGESTION_FIELDS.items())

@@ -32,15 +32,16 @@ def worker_model(folder: Location, device: str | None) -> Model:
 
 
 @without_collector()
-def code_batch(model: Model, encounters: Sequence[Encounter], floor: float) -> list[Outcome]:
+def code_batch(model: Model, encounters: Sequence[Encounter], floor: float, *, parents: bool = True) -> list[Outcome]:
     """An encounter that raises is found by halving, and fails alone."""
     try:
-        rankings = list(model.rank(encounters, min_score=floor))
+        rankings = list(model.rank(encounters, min_score=floor, parents=parents))
     except Exception as error:
         if len(encounters) == 1:
             return [Outcome("failed", type(error).__name__)]  # its message could quote the note
         middle = len(encounters) // 2
-        return code_batch(model, encounters[:middle], floor) + code_batch(model, encounters[middle:], floor)
+        halves = encounters[:middle], encounters[middle:]
+        return [outcome for half in halves for outcome in code_batch(model, half, floor, parents=parents)]
     return list(map(_outcome, encounters, rankings))
 
 

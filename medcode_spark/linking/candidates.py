@@ -31,7 +31,7 @@ def untrained_chances(terms: Terms, reading: Reading) -> np.ndarray:
     fit *= np.where(features["says_without"], 0.97, 1)
     lead = fit / np.maximum(fit, best_rival(rivalry(terms, reading.matches, fit))).clip(1e-6)
     is_denied = np.minimum(features["denied"], features["denied_after"]) <= _REACH_OF_A_DENIAL
-    context = np.where(is_denied | (features["of_a_relative"] < FAR), 0.5, 1)
+    context = np.where(is_denied | (features["of_a_relative"] < FAR), 0.45, 1)
     return (fit * lead**3 * context * features["precision"]).astype(np.float32)
 
 

@@ -15,7 +15,7 @@ from medcode_spark.text.passages import Gap, Passage
 
 STEPS = np.arange(-3, 7)
 """Outwards from the first or the last matched word."""
-_OF_THE_MATCH = (
+OF_THE_MATCH = (
     "system",
     "origin",
     "cover",
@@ -73,7 +73,7 @@ def edge_options(reading: Reading, rows: np.ndarray, matches: Matches) -> tuple[
         "inside_crossed": np.abs(inside[word + side, system] - inside[origin + side, system])
         / np.abs(STEPS[step]).clip(1),
     }
-    return words, possible, table | {name: reading.features[name][rows][match] for name in _OF_THE_MATCH}
+    return words, possible, table | {name: reading.features[name][rows][match] for name in OF_THE_MATCH}
 
 
 def place_edges(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medcode_spark.linking.candidates import stack, take
-from medcode_spark.linking.edges import as_evidence, place_edges
+from medcode_spark.linking.edges import OF_THE_MATCH, as_evidence, place_edges
 from medcode_spark.linking.ranker import Ranker
 from medcode_spark.linking.reader import Reading, Table
 from medcode_spark.linking.search import Matches
@@ -23,6 +23,12 @@ class Pointer(NamedTuple):
     edges: Ranker
     passages: Ranker
     slack: int
+
+
+def for_evidence(reading: Reading) -> Reading:
+    """Without the features that only scoring needs, which are most of its memory."""
+    needed = (*OF_THE_MATCH, "sure", "term_words")
+    return reading._replace(features={name: reading.features[name] for name in needed})
 
 
 def placements(reading: Reading, rows: np.ndarray) -> tuple[np.ndarray, Matches]:

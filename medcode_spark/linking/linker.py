@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from medcode_spark.linking.candidates import best_of_each_code, by_code, stack, take, untrained_chances, weighed
-from medcode_spark.linking.evidence import Pointer, evidence_by_label
+from medcode_spark.linking.evidence import Pointer, evidence_by_label, for_evidence
 from medcode_spark.linking.ranker import Ranker
 from medcode_spark.linking.reader import Experience, Reader, Reading, Table
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.text.passages import passages_of
 
 _WORTH_POINTING = 0.1
-_LEAST_EXPECTED_CODES = 0.4
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,20 +34,12 @@ class Linker:
                 else untrained_chances(self.reader.terms, reading)
             )
             kept = [best_of_each_code(stack([*kept, weighed(self.reader.terms, reading, len(readings), chances)]))]
-            # A passage that holds none of the best matches is let go, so that memory stays flat.
-            needed, kept[0]["reading"] = np.unique(kept[0]["reading"], return_inverse=True)
-            readings = [(*readings, reading)[number] for number in needed]
+            readings.append(for_evidence(reading))
         if not readings:
             return None
         codes = by_code(kept[0])
         scores = self.rankers[1].chances(codes) if self.rankers else codes["chance"]
-        worthwhile = has_support(codes["system"], scores) if self.rankers else np.ones(len(scores), bool)
-        return Links(codes["label"][worthwhile], scores[worthwhile], readings, kept[0], self.pointer)
-
-
-def has_support(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """False for all the codes of a group that most likely has none, such as procedures where nothing was done."""
-    return np.bincount(groups, scores)[groups] >= _LEAST_EXPECTED_CODES
+        return Links(codes["label"], scores, readings, kept[0], self.pointer)
 
 
 @dataclass(frozen=True, repr=False)

@@ -114,6 +114,7 @@ def train_on_cases(tables: Tables, recipe: CaseRecipe, name: str) -> TrainingSum
         threshold=fitted.manifest.threshold,
         metrics=dict(fitted.metrics),
         curves={key: list(curve) for key, curve in fitted.curves.items()},
+        notes=tuple(fitted.notes),
         synthetic=data.synthetic,
     )
 

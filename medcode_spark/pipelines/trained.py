@@ -24,6 +24,7 @@ class TrainingSummary:
     cross-validated within the training encounters."""
     synthetic: bool
     curves: dict[str, list[float]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
     reason: str | None = None
     """Why `auto` chose this kind."""
     # The rest is MVC's alone.

@@ -6,15 +6,15 @@ from scipy.sparse import csr_array
 from medcode_spark.coders.linker import pack
 from medcode_spark.coders.manifest import Manifest
 from medcode_spark.fitting.corpus import Corpus, Fitted
-from medcode_spark.fitting.cross_validation import choose_threshold
+from medcode_spark.fitting.cross_validation import choose_threshold, least_total
 from medcode_spark.fitting.linker.lessons import Lessons
 from medcode_spark.fitting.linker.rankers import Marked, Trainer, mark
 from medcode_spark.fitting.settings import LinkerSettings
 from medcode_spark.linking.evidence import Pointer
-from medcode_spark.linking.linker import Linker, has_support
+from medcode_spark.linking.linker import Linker
 from medcode_spark.progress import log
 
-_UNTRAINED_THRESHOLD = 0.55
+_UNTRAINED_THRESHOLD = 0.45
 _LEAST_PATIENTS, _LEAST_RIGHT_MATCHES = 20, 100
 
 
@@ -37,11 +37,10 @@ def fit(corpus: Corpus, settings: LinkerSettings) -> Fitted:
         if edges := trainer.edges(chances):
             passages = trainer.passages(kept, corpus.cases, labels, edges, settings.span_slack)
             pointer = Pointer(edges, passages, settings.span_slack)
-        rows = has_support(case * len(corpus.systems) + lessons.system_of[label], score)
-        out_of_fold = csr_array((score[rows], (case[rows], label[rows])), (len(corpus.cases), len(labels)))
+        out_of_fold = csr_array((score, (case, label)), (len(corpus.cases), len(labels)))
         threshold, metrics = choose_threshold(out_of_fold, labels, corpus.cases)
     elif corpus.cases:
-        log.info("Too few labels to train a ranker: scores follow a fixed rule")
+        lessons.notes.append("There are too few labels to train the rankers, so scores follow a fixed rule.")
 
     experience = lessons.experience(np.ones(len(corpus.cases), bool))
     described, files = pack(Linker(lessons.reader, experience, rankers, pointer))
@@ -51,12 +50,13 @@ def fit(corpus: Corpus, settings: LinkerSettings) -> Fitted:
         threshold=threshold,
         settings=described,
         holds_annotated_mentions=bool(lessons.annotated.any()),
+        least_total=least_total(threshold) if rankers else 0,
         open_code_set=True,
         parents=settings.parents,
         labels=tuple(labels),
         descriptions=tuple(corpus.titles.get(code) or lessons.title(code) for code in labels),
     )
-    return Fitted(manifest, files, metrics, out_of_fold=out_of_fold)
+    return Fitted(manifest, files, metrics, notes=lessons.notes, out_of_fold=out_of_fold)
 
 
 def _read_out_of_fold(lessons: Lessons, folds: np.ndarray) -> list[Marked]:

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 
 from medcode_spark.codes.catalogue import Entry, catalogue
+from medcode_spark.errors import MedcodeError
 from medcode_spark.fitting.corpus import Corpus
 from medcode_spark.fitting.linker.code_facts import CodeFacts
 from medcode_spark.fitting.linker.meanings import relate_meanings
@@ -30,6 +31,7 @@ _PART = 0.55
 class Lessons:
     def __init__(self, corpus: Corpus, settings: LinkerSettings) -> None:
         self.corpus, self.settings, self.words = corpus, settings, Words.of(corpus, settings)
+        self.notes: list[str] = []
         self.entries = _entries(corpus)
         self.gold = [case.codes | {mention.code for mention in case.mentions} for case in corpus.cases]
         self.labels = sorted(set(self.entries).union(*self.gold))
@@ -46,11 +48,7 @@ class Lessons:
             [*(phrase.term for phrase in self._phrases), *titles], self.system_of, self._facts.family
         )
         in_titles = np.array([word in title_spellings for word in stems], bool)
-        meanings: Relations = {}
-        if settings.encoder and titles and self.words.spellings:
-            log.info("Relating %s words to the titles' by their meaning", f"{len(self.words.spellings):,}")
-            spellings = self.words.spellings | title_spellings
-            meanings = relate_meanings(settings.encoder, self.words.spellings, [spellings[s] for s in stems], in_titles)
+        meanings = self._meanings(stems, title_spellings, in_titles)
         features = WordFeatures(sorted(self.words.forms), self.words.clusters)
         self.reader = Reader(
             len(corpus.systems), terms, Lexicon(stems, in_titles, meanings), features, rarity_of(self.words.shares)
@@ -86,6 +84,21 @@ class Lessons:
         facts = {name: column.astype(np.float32) for name, column in facts.items()}
         tagger = self._tagger(chosen & self.annotated)
         return Experience(appeal.astype(np.float32), facts, label_facts, self._translations(support), tagger)
+
+    def _meanings(self, stems: Sequence[str], title_spellings: dict[str, str], in_titles: np.ndarray) -> Relations:
+        encoder, spellings = self.settings.encoder, self.words.spellings
+        if not (encoder and title_spellings and spellings):
+            return {}
+        log.info("Relating %s words to the titles' by their meaning", f"{len(spellings):,}")
+        everything = spellings | title_spellings
+        try:
+            return relate_meanings(encoder, spellings, [everything[word] for word in stems], in_titles)
+        except MedcodeError as error:
+            if encoder != LinkerSettings().encoder:
+                raise
+            # Many hospitals have no way out to the hub, and the linker works without it.
+            self.notes.append(f"Trained without the encoder, so it finds fewer codes by their titles. {error}")
+            return {}
 
     def _translations(self, support: np.ndarray) -> Relations:
         numbers = self.reader.lexicon.numbers
@@ -150,7 +163,7 @@ class Lessons:
         weights = np.zeros((features.shape[1] + 1, *truth.shape[1:]), np.float32)
         for system, head in np.ndindex(truth.shape[1:]):
             if 0 < truth[:, system, head].sum() < len(truth):
-                model = LogisticRegression(C=0.3, solver="liblinear", dual=True, tol=0.3, random_state=0)
+                model = LogisticRegression(C=0.5, solver="liblinear", dual=True, tol=0.3, random_state=0)
                 model.fit(features, truth[:, system, head])
                 weights[:, system, head] = [*model.coef_[0], *model.intercept_]
         return weights
@@ -158,8 +171,10 @@ class Lessons:
 
 def _entries(corpus: Corpus) -> dict[Code, Entry]:
     entries = {code: entry for system in corpus.systems for code, entry in catalogue(system).items()}
-    for code in sorted(corpus.titles.keys() - entries.keys()):
-        entries[code] = Entry(corpus.titles[code])
+    for code, title in sorted(corpus.titles.items()):
+        public = entries.setdefault(code, Entry(title))
+        if public.title != title:
+            entries[code] = public._replace(synonyms=(*public.synonyms, title))
     return entries
 
 
