@@ -12,7 +12,7 @@ from medcode_spark.coders.findings import Findings, SparseScored, best_mentions
 from medcode_spark.coders.manifest import Manifest
 from medcode_spark.linking.evidence import Pointer
 from medcode_spark.linking.lexicon import Lexicon
-from medcode_spark.linking.linker import Linker
+from medcode_spark.linking.linker import Linker, Rankers
 from medcode_spark.linking.ranker import Ranker
 from medcode_spark.linking.reader import Experience, Reader
 from medcode_spark.linking.tagger import WordFeatures
@@ -53,7 +53,7 @@ def pack(linker: Linker) -> tuple[dict[str, Any], dict[str, bytes]]:
         "clusters": reader.word_features.clusters,
         "rarity": reader.rarity,
     }
-    rankers = dict(zip(("matches", "codes"), linker.rankers or (), strict=False))
+    rankers = linker.rankers._asdict() if linker.rankers else {}
     if linker.pointer:
         rankers |= {"edges": linker.pointer.edges, "passages": linker.pointer.passages}
     files = {f"{name}.lightgbm": ranker.text.encode() for name, ranker in rankers.items()}
@@ -83,7 +83,7 @@ def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: 
     linker = Linker(
         reader,
         experience,
-        (rankers["matches"], rankers["codes"]) if rankers else None,
+        Rankers(*(rankers[name] for name in Rankers._fields)) if rankers else None,
         None if slack is None else Pointer(rankers["edges"], rankers["passages"], slack),
     )
     return LinkerCoder(manifest.labels, linker)

@@ -35,11 +35,16 @@ def untrained_chances(terms: Terms, reading: Reading) -> np.ndarray:
     return (fit * lead**3 * context * features["precision"]).astype(np.float32)
 
 
-def weighed(terms: Terms, reading: Reading, number: int, chances: np.ndarray) -> Table:
-    """The matches that are worth keeping, with their chances and those of their rivals."""
+def weighed(terms: Terms, reading: Reading, number: int, chances: np.ndarray, plain: np.ndarray | None = None) -> Table:
+    """The matches that are worth keeping, with their chances and those of their rivals.
+
+    `plain` are the chances by the text alone, whatever the record of the term and its code.
+    """
     matches = reading.matches
     table = reading.features | rivalry(terms, matches, chances) | {"chance": chances}
     table["lead"] = chances - best_rival(table)
+    if plain is not None:
+        table |= {f"{name}_plain": column for name, column in rivalry(terms, matches, plain).items()} | {"plain": plain}
     keys = (
         terms.label[matches.term],
         terms.family[matches.term],
@@ -64,6 +69,7 @@ def by_code(matches: Table) -> Table:
     for name, values in {
         "best_title": chance * from_title,
         "best_phrase": chance * ~from_title,
+        "best_plain": matches.get("plain", chance),
         "best_lead": matches["lead"],
         "best_cover": matches["cover"],
         "most_support": matches["support"],

@@ -79,15 +79,19 @@ def evidence_by_label(readings: Sequence[Reading], kept: Table, pointer: Pointer
         return {}
     if pointer:
         places, table = propose(readings, kept, pointer.edges, pointer.slack)
-        order = np.argsort(-pointer.passages.chances(table), kind="stable")
+        chances = pointer.passages.chances(table)
     else:
-        table, order = kept | {"share_of_best": _share_of_best(kept)}, np.arange(len(kept["label"]))
+        table, chances = kept, kept["chance"]
         places = [_as_matched(readings[number], row) for number, row in zip(kept["reading"], kept["row"], strict=True)]
     shown: dict[int, list[Evidence]] = {}
-    for row in order.tolist():
-        earlier = shown.setdefault(int(table["label"][row]), [])
-        is_weak = earlier and table["share_of_best"][row] < _WORTH_SHOWING
-        if not is_weak and not any(_overlap(places[row], other) for other in earlier):
+    best: dict[int, float] = {}
+    for row in np.argsort(-chances, kind="stable").tolist():
+        label = int(table["label"][row])
+        earlier, is_strong = (
+            shown.setdefault(label, []),
+            chances[row] >= _WORTH_SHOWING * best.setdefault(label, chances[row]),
+        )
+        if is_strong and not any(_overlap(places[row], other) for other in earlier):
             earlier.append(places[row])
     return shown
 

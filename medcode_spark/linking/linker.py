@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,17 @@ from medcode_spark.text.passages import passages_of
 _WORTH_POINTING = 0.1
 
 
+class Rankers(NamedTuple):
+    matches: Ranker
+    plain_matches: Ranker
+    codes: Ranker
+
+
 @dataclass(frozen=True, repr=False)
 class Linker:
     reader: Reader
     experience: Experience
-    rankers: tuple[Ranker, Ranker] | None
-    """Of matches and of codes."""
+    rankers: Rankers | None
     pointer: Pointer | None
 
     def link(self, encounter: Encounter) -> "Links | None":
@@ -28,17 +34,18 @@ class Linker:
         kept: list[Table] = []
         for passage in passages_of(encounter):
             reading = self.reader.read(passage, self.experience)
-            chances = (
-                self.rankers[0].chances(reading.features)
-                if self.rankers
-                else untrained_chances(self.reader.terms, reading)
-            )
-            kept = [best_of_each_code(stack([*kept, weighed(self.reader.terms, reading, len(readings), chances)]))]
+            if self.rankers:
+                chances = [
+                    ranker.chances(reading.features) for ranker in (self.rankers.matches, self.rankers.plain_matches)
+                ]
+            else:
+                chances = [untrained_chances(self.reader.terms, reading)]
+            kept = [best_of_each_code(stack([*kept, weighed(self.reader.terms, reading, len(readings), *chances)]))]
             readings.append(for_evidence(reading))
         if not readings:
             return None
         codes = by_code(kept[0])
-        scores = self.rankers[1].chances(codes) if self.rankers else codes["chance"]
+        scores = self.rankers.codes.chances(codes) if self.rankers else codes["chance"]
         return Links(codes["label"], scores, readings, kept[0], self.pointer)
 
 

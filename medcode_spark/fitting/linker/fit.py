@@ -11,7 +11,7 @@ from medcode_spark.fitting.linker.lessons import Lessons
 from medcode_spark.fitting.linker.rankers import Marked, Trainer, mark
 from medcode_spark.fitting.settings import LinkerSettings
 from medcode_spark.linking.evidence import Pointer
-from medcode_spark.linking.linker import Linker
+from medcode_spark.linking.linker import Linker, Rankers
 from medcode_spark.progress import log
 
 _UNTRAINED_THRESHOLD = 0.45
@@ -31,9 +31,10 @@ def fit(corpus: Corpus, settings: LinkerSettings) -> Fitted:
         gold = [{lessons.numbers[code] for code in codes} for codes in lessons.gold]
         trainer = Trainer(lessons.reader.terms, marked, folds, gold, settings.seed)
         of_matches, chances = trainer.matches()
-        kept = trainer.kept_matches(chances)
+        of_plain_matches, plain = trainer.matches(plain=True)
+        kept = trainer.kept_matches(chances, plain)
         of_codes, (case, label, score) = trainer.codes(kept)
-        rankers = of_matches, of_codes
+        rankers = Rankers(of_matches, of_plain_matches, of_codes)
         if edges := trainer.edges(chances):
             passages = trainer.passages(kept, corpus.cases, labels, edges, settings.span_slack)
             pointer = Pointer(edges, passages, settings.span_slack)

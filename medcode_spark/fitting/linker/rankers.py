@@ -1,5 +1,6 @@
 """Trains the rankers on cases that were each read without their own fold's labels."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from medcode_spark.linking.terms import ABSENT, Terms
 from medcode_spark.records import Case, Code
 
 _POOR_COVER, _HOPELESS, _POOR_KEPT = 0.7, 0.01, 0.25
+_RECORD = re.compile("ally|sure|precision|_times|support|code_rate|appeal|share_of_code|usual_extent")
 _LEAST_EDGE_EXAMPLES = 200
 
 
@@ -37,15 +39,14 @@ class Scores(NamedTuple):
 
 
 def mark(number: int, case: Case, reading: Reading, terms: Terms, numbers: Mapping[Code, int]) -> Marked:
-    """A match is right if it touches a mention of its code or, where that code has none, if the code was billed."""
+    """A match is right if it starts from a mention of its code or, where that code has none, if the code was billed."""
     matches, labels = reading.matches, terms.label[reading.matches.term]
     unplaced = case.codes - {mention.code for mention in case.mentions}
     edges, best = np.full((len(labels), 2), ABSENT), np.zeros(len(labels))
     for mention, positions in reading.passage.locate(case.mentions):
         rows = np.flatnonzero(labels == numbers[mention.code])
-        shared = np.isin(matches.positions[rows], positions).sum(1)
         distance = abs(matches.first[rows] - positions[0]) + abs(matches.last[rows] - positions[-1])
-        likeness = (shared > 0) / (1 + distance)
+        likeness = np.isin(matches.anchor[rows], positions) / (1 + distance)
         better = likeness > best[rows]
         best[rows[better]], edges[rows[better]] = likeness[better], (positions[0], positions[-1])
     return Marked(number, reading, (best > 0) | np.isin(labels, [numbers[code] for code in unplaced]), edges)
@@ -59,9 +60,13 @@ class Trainer:
     gold: Sequence[set[int]]
     seed: int
 
-    def matches(self) -> tuple[Ranker, list[np.ndarray]]:
-        """The ranker of matches, and its out-of-fold chances for each reading."""
+    def matches(self, *, plain: bool = False) -> tuple[Ranker, list[np.ndarray]]:
+        """The ranker of matches, and its out-of-fold chances for each reading.
+
+        A `plain` one is not told the record of a term or code, so it learns from common codes how to judge new ones.
+        """
         table = stack([one.reading.features for one in self.marked])
+        table = {name: column for name, column in table.items() if not (plain and _RECORD.search(name))}
         right, sizes = np.concatenate([one.right for one in self.marked]), [len(one.right) for one in self.marked]
         folds = np.repeat(self.folds[[one.case for one in self.marked]], sizes)
         # Most matches are poor and wrong, and a sample of those teaches as much as all.
@@ -70,11 +75,11 @@ class Trainer:
         chances = boosting.out_of_fold(table, right, folds, weights)
         return boosting.fit(table, right, weights), np.split(chances, np.cumsum(sizes)[:-1])
 
-    def kept_matches(self, chances: Sequence[np.ndarray]) -> dict[int, Table]:
+    def kept_matches(self, chances: Sequence[np.ndarray], plain: Sequence[np.ndarray]) -> dict[int, Table]:
         """By case, the best matches of each code."""
         by_case: dict[int, list[Table]] = {}
-        for number, (one, own) in enumerate(zip(self.marked, chances, strict=True)):
-            by_case.setdefault(one.case, []).append(weighed(self.terms, one.reading, number, own))
+        for number, (one, *own) in enumerate(zip(self.marked, chances, plain, strict=True)):
+            by_case.setdefault(one.case, []).append(weighed(self.terms, one.reading, number, *own))
         return {case: best_of_each_code(stack(parts)) for case, parts in by_case.items()}
 
     def codes(self, kept: Mapping[int, Table]) -> tuple[Ranker, Scores]:
