@@ -1,5 +1,7 @@
 import dataclasses
 import json
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from medcode_spark.inference.judging import Judge
 from medcode_spark.records import Encounter, Note
 from medcode_spark.text.pieces import Window
 from tests.support.clinic import CRF, LINKER, NAME, bert_settings, fitted, make_case, make_corpus, tiny_encoder
+from tests.support.lakehouse import REPOSITORY, run
 
 KINDS = ["crf", "bert", "linker", "ensemble"]
 
@@ -92,6 +95,20 @@ def test_a_handful_of_cases_still_gives_a_linker():
     case = make_case(1)
     (found,) = as_model(result).suggest([case.encounter])
     assert {one.code for one in found} >= {code.code for code in case.codes}
+
+
+def test_a_linker_with_nothing_to_look_for_is_refused():
+    with pytest.raises(MedcodeError, match="nothing to look for"):
+        fit("linker", dataclasses.replace(make_corpus(0), titles={}), LINKER)
+
+
+@pytest.mark.slow
+def test_with_no_way_to_the_hub_the_default_encoder_is_done_without_and_that_is_said(tmp_path):
+    script = "from tests.support.clinic import *\nprint(*fit('linker', make_corpus(5), LinkerSettings()).notes)"
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    assert "Trained without the encoder" in run(sys.executable, "-c", script, env=offline, cwd=REPOSITORY).stdout
+    with pytest.raises(MedcodeError, match="cannot be loaded"):
+        fit("linker", make_corpus(5), LINKER.model_copy(update={"encoder": str(tmp_path / "absent")}))
 
 
 def test_an_encoder_relates_the_notes_words_to_the_titles():

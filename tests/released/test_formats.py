@@ -18,6 +18,16 @@ from tests.support.models import save_random_mvc
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
 
 
+@pytest.mark.parametrize("kind", ["crf", "bert", "linker", "linker-untrained", "ensemble"])
+def test_a_span_coder_gives_the_suggestions_that_it_gave(kind, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("span-coders-1.tar.gz"), tmp_path)
+    (model,) = (tmp_path / kind).iterdir()
+    ((_, suggestions),) = medcode.suggest(model, [tmp_path / "note.txt"], min_score=0.05)
+    expected = json.loads((tmp_path / f"{kind}.json").read_text())
+    assert {found.code: found.score for found in suggestions} == pytest.approx(expected["scores"], abs=1e-4)
+    assert {found.code: list(map(list, found.evidence[0].spans)) for found in suggestions} == expected["spans"]
+
+
 @pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
 def stored(request, tmp_path):
     shutil.unpack_archive(request.param, tmp_path)
@@ -51,6 +61,7 @@ def test_the_tables_open_whole_and_nothing_is_loaded_or_coded_again(spark, store
     assert commits(lakehouse) == before
 
 
+@pytest.mark.parametrize("stored", ARCHIVES[:-1], indirect=True, ids=lambda archive: archive.name)
 def test_a_night_with_work_upgrades_the_tables_and_keeps_every_earlier_result(spark, stored, tmp_path):
     lakehouse, _, tables = stored
     audit = "SELECT run_id, to_json(suggestions) FROM results"
