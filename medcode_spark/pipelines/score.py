@@ -1,7 +1,7 @@
 """Scores CodiEsp submission files against the corpus's gold files, with no JVM."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from medcode_spark.errors import InputError
@@ -70,6 +70,7 @@ def _score_codes(
     gold_file: Location, file: Location, system: str, tally: TaskTally, is_valid: Callable[[Code], bool]
 ) -> SubtaskScores:
     gold, predicted = read_codes(gold_file, system), read_codes(file, system)
+    _check_cases(file, gold.keys(), predicted.keys())
     for case in sorted(gold.keys() | predicted.keys()):
         ranked = list(filter(is_valid, predicted.get(case, ())))
         tally.add_codes(ranked, ranked, gold.get(case, ()))
@@ -87,6 +88,7 @@ def _score_mentions(
     gold_file: Location, file: Location, tally: TaskTally, is_valid: Callable[[Code], bool]
 ) -> SubtaskScores:
     gold, predicted = read_mentions(gold_file, gold=True), read_mentions(file, gold=False)
+    _check_cases(file, gold.keys(), predicted.keys())
     texts, any_span = gold_file.parent / TEXT_FOLDERS["es"], TaskTally()
     for case in sorted(gold.keys() | predicted.keys()):
         ours, theirs = [one for one in predicted.get(case, ()) if is_valid(one.code)], gold.get(case, [])
@@ -97,6 +99,17 @@ def _score_mentions(
             tally.add_tokens(Encounter(case, (Note(case, read_text(texts / f"{case}.txt")),)), ours, theirs)
     invalid = sum(not is_valid(one.code) for mentions in predicted.values() for one in mentions)
     return SubtaskScores(_official(any_span, "span"), tally.metrics(), len(gold), len(predicted), invalid)
+
+
+def _check_cases(file: Location, gold: Set[str], predicted: Set[str]) -> None:
+    """Either mistake would otherwise just lower the score."""
+    lowered = {case.lower() for case in gold}
+    if respelt := [case for case in predicted - gold if case.lower() in lowered]:
+        raise InputError(f"{file} spells the case {min(respelt)} in another letter case than the gold does.")
+    if gold and predicted and not gold & predicted:
+        raise InputError(
+            f"{file} has none of the gold's cases. Check the split, and that the case comes first in a row."
+        )
 
 
 def _official(tally: TaskTally, unit: str) -> dict[str, float]:

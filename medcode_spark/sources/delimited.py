@@ -103,7 +103,8 @@ def read_without_header(
         return values if any(values[len(columns) :]) else values[: len(columns)]
 
     with open_text(file) as text:
-        yield from _convert_rows(file, enumerate(map(split, text), 1), columns, convert)
+        layout = f". Its cells must be {', '.join(columns).upper()}, with {delimiter!r} between them"
+        yield from _convert_rows(file, enumerate(map(split, text), 1), columns, convert, layout)
 
 
 def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -141,7 +142,11 @@ def _numbered(file: Location, reader: Any, first_line: int) -> Iterator[tuple[in
 
 
 def _convert_rows(
-    file: Location, rows: Iterable[tuple[int, list[str]]], header: Sequence[str], convert: Callable[[Cells], Row]
+    file: Location,
+    rows: Iterable[tuple[int, list[str]]],
+    header: Sequence[str],
+    convert: Callable[[Cells], Row],
+    layout: str = "",
 ) -> Iterator[Row]:
     positions = {name: position for position, name in enumerate(header)}
     for line, values in rows:
@@ -149,7 +154,9 @@ def _convert_rows(
             if not any(value and not value.isspace() for value in values):
                 row: Row = {"kind": "blank"}
             elif len(values) != len(header):
-                raise BadCell(f"the row has {len(values)} fields, not {len(header)}: it is malformed or truncated")
+                raise BadCell(
+                    f"the row has {len(values)} fields, not {len(header)}: it is malformed or truncated{layout}"
+                )
             else:
                 row = convert(Cells(positions, values))
         except BadCell as error:

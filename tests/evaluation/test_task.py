@@ -75,7 +75,9 @@ def test_case_duplicates_and_invalid_codes_follow_the_official_rules(tmp_path):
     ("gold", "content", "cause"),
     [
         ("trainD.tsv", "case\tcode\na\tr05\n", "line 1: CODE is empty or a heading"),
-        ("trainD.tsv", "a,r05\n", "line 1: the row has 1 fields"),
+        ("trainD.tsv", "a,r05\n", "line 1: the row has 1 fields.*must be CASE, CODE"),
+        ("trainD.tsv", "r05\ta\n", "none of the gold's cases"),
+        ("trainD.tsv", "a\tr05\nA\tj18.9\n", "in another letter case"),
         ("trainX.tsv", "a\t0 8;15 22\tDIAGNOSTICO\tj18.9\n", "one `start end`"),
         ("text_files/a.txt", "", "must end in D.tsv"),
     ],

@@ -15,7 +15,7 @@ _PART = 0.55
 
 
 def sight_terms(terms: Terms, lexicon: Lexicon, cases: Sequence[Sequence[Passage]]) -> dict[str, csr_array]:
-    """(cases, terms) for each way to see a term: `whole` or in `part` within a sentence, or `scattered` over several."""
+    """(cases, terms) for each way to see one: `whole` or in `part` within a sentence, or `scattered` over several."""
     rows, slots = np.nonzero(terms.shares)
     shares = csr_array(
         (terms.shares[rows, slots], (terms.words[rows, slots], rows)), (len(lexicon.stems), len(terms.label))
