@@ -52,7 +52,7 @@ def load_choice(auto: AutoRecipe, name: str) -> Recipe:
 
 
 def load_members(ensemble: EnsembleRecipe) -> list[CrfRecipe | BertRecipe | LinkerRecipe]:
-    """Each member shares the ensemble's folds, so that all are weighed on the same held-out cases."""
+    """Each has its own settings, but the ensemble's `min_patients` and `seed`."""
     members = []
     for entry in ensemble.members:
         own = {"extends": entry} if isinstance(entry, str) else dict(entry)
@@ -61,7 +61,7 @@ def load_members(ensemble: EnsembleRecipe) -> list[CrfRecipe | BertRecipe | Link
             raise MedcodeError(f"{name} cannot be a member of an ensemble. Members are crf, bert or linker recipes.")
         member = load_recipe(name, own | ensemble.part(FitSettings).model_dump())
         assert isinstance(member, CrfRecipe | BertRecipe | LinkerRecipe)
-        members.append(member.model_copy(update={"folds": ensemble.folds}) if member.kind == "linker" else member)
+        members.append(member)
     return members
 
 

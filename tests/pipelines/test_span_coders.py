@@ -91,6 +91,7 @@ def test_too_much_text_is_refused_by_the_linker_and_sends_auto_to_mvc(spark, cli
     assert "more text than the linker's limit" in reason
 
 
+@pytest.mark.slow
 def test_a_refresh_follows_the_annotations_and_leaves_another_system_alone(spark, tmp_path):
     write_brat(tmp_path / "flat", range(2))
     for system in ("ONE", "TWO"):

@@ -64,10 +64,10 @@ def test_auto_hands_each_setting_to_the_recipes_that_have_it():
     assert load_choice(auto, "mvc-rlda").max_epochs == 2
 
 
-def test_members_take_their_own_settings_and_the_ensembles_folds():
-    ensemble = load_recipe("ensemble", {"members": ["linker", {"extends": "crf", "l1": 2}], "folds": 3, "seed": 7})
+def test_members_take_their_own_settings_and_the_ensembles_seed():
+    ensemble = load_recipe("ensemble", {"members": ["linker", {"extends": "crf", "l1": 2}], "seed": 7})
     linker, crf = load_members(ensemble)
-    assert (linker.folds, linker.seed, crf.l1, crf.seed) == (3, 7, 2, 7)
+    assert (linker.seed, crf.l1, crf.seed) == (7, 2, 7)
 
 
 @pytest.mark.parametrize(
