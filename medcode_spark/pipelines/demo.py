@@ -11,7 +11,8 @@ from medcode_spark.pipelines.code import CodingSummary, code
 from medcode_spark.pipelines.evaluate import Evaluation, evaluate
 from medcode_spark.pipelines.ingest import IngestSummary, ingest_mimic3
 from medcode_spark.pipelines.query import sql
-from medcode_spark.pipelines.train import TrainingSummary, train
+from medcode_spark.pipelines.train import train
+from medcode_spark.pipelines.trained import TrainingSummary
 from medcode_spark.progress import log
 from medcode_spark.synthetic.hospital import write_hospital
 

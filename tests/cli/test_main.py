@@ -24,7 +24,7 @@ def test_suggest_prints_a_line_a_file_and_needs_no_java(tmp_path):
     a, b = map(json.loads, output.splitlines())
     assert b == {"file": "b.txt", "suggestions": []}
     assert [list(found) for found in a["suggestions"]] == [
-        ["system", "code", "description", "score", "assigned", "evidence"]
+        ["system", "code", "description", "score", "assigned", "evidence", "flags"]
     ] * 3
     assert [{"note_id": "a", "spans": [[2, 7]]}] in [found["evidence"] for found in a["suggestions"]]
     assert all(found["assigned"] == (found["score"] >= 0.6) for found in a["suggestions"])
@@ -52,6 +52,9 @@ def test_markup_and_escape_codes_in_a_note_stay_text(tmp_path, capsys):
         ("train mvc-rlda", "--name"),
         ("ingest mimic3 nowhere --lakehouse lake", "not a folder"),
         ("ingest codiesp . --language fr --lakehouse lake", "es and en"),
+        ("ingest brat . --system S --lakehouse lake", "has no .txt files"),
+        ("train crf --name m --workers 2 --lakehouse lake", "workers is not a setting of crf"),
+        ("score devD.tsv run.tsv", "devD.tsv cannot be read"),
         ("suggest m missing.txt", "There is no file"),
         ("synth out --admissions 0", "--admissions"),
         ("synth out --codes 99999", "--codes"),

@@ -10,6 +10,8 @@ from medcode_spark.coders.model import Model, load_coder
 from medcode_spark.errors import MedcodeError
 from medcode_spark.fitting.fitters import fit
 from medcode_spark.fitting.language_model import LanguageTask, _pair, load_language_model
+from medcode_spark.fitting.linker.meanings import embed_words
+from medcode_spark.fitting.settings import LinkerSettings
 from medcode_spark.inference.judging import Judge
 from medcode_spark.records import Encounter, Note
 from medcode_spark.text.pieces import Window
@@ -115,6 +117,12 @@ def test_an_encoder_relates_the_notes_words_to_the_titles():
     result = fit("linker", make_corpus(10), LINKER.model_copy(update={"encoder": tiny_encoder()}))
     words = json.loads(result.files["words.json"])
     assert "cough" in [words["stems"][number] for number, _ in words["meanings"]["cough"]]
+
+
+@pytest.mark.slow
+def test_the_real_encoder_bridges_words_that_are_not_cognates():
+    vectors = embed_words(LinkerSettings().encoder, ["rodilla", "hueso", "kidney", "liver", "knee", "bone"])
+    assert (vectors[:2] @ vectors[2:].T).argmax(1).tolist() == [2, 3]
 
 
 def test_out_of_fold_scores_do_not_know_their_own_labels():

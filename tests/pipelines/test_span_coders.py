@@ -4,12 +4,16 @@ import pytest
 
 import medcode_spark as medcode
 from medcode_spark.cli.main import main
+from medcode_spark.coders.manifest import read_files, read_manifest, save_model
 from medcode_spark.lakehouse.place import Lakehouse
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.pipelines.choose import choose_recipe
 from medcode_spark.recipes.recipe import load_recipe
+from medcode_spark.records import Code
+from medcode_spark.storage import Location
 from tests.support.clinic import SYSTEM, TITLES, make_case, tiny_encoder, write_brat
 from tests.support.lakehouse import rows
+from tests.support.models import save_random_mvc
 
 QUICK = {"encoder": None, "folds": 3}
 
@@ -80,6 +84,17 @@ def test_a_recipe_trains_on_train_and_dev_and_registers(spark, clinic, recipe, t
     (tmp_path / "note.txt").write_text("She has fever.")
     ((_, found),) = medcode.suggest(recipe, [tmp_path / "note.txt"], lakehouse=lake, min_score=0)
     assert "F1" in [one.code for one in found]
+
+
+def test_a_parents_flag_and_a_new_codes_title_reach_the_view(spark, lakehouse, tmp_path):
+    original = save_random_mvc(tmp_path)
+    manifest, codes = read_manifest(original), ["428", *(f"428.{digit}" for digit in range(6))]
+    changes = {"labels": tuple(Code("ICD9CM", code) for code in codes), "threshold": 0.999}
+    changed = manifest.model_copy(update=changes | {"parents": True, "open_code_set": True})
+    medcode.code(spark, lakehouse, save_model(Location.of(tmp_path), changed, read_files(original, manifest)))
+    flagged = "SELECT DISTINCT code, description, flags, assigned FROM suggestions WHERE size(flags) != 0"
+    assert rows(spark, lakehouse, flagged) == [("428", "Title 0", ["parent"], False)]
+    assert rows(spark, lakehouse, "SELECT title FROM code_titles WHERE code = '428.0'") != [("Title 1",)]
 
 
 def test_too_much_text_is_refused_by_the_linker_and_sends_auto_to_mvc(spark, clinic):
