@@ -17,6 +17,6 @@ if __name__ == "__main__":
         model.suggest(encounters[:1])
         # One pass only: a second would find every word in the linker's memory of spellings.
         with one_thread():
-            started = time.perf_counter()
+            started = time.process_time()
             model.suggest(encounters[1:])
-        print(f"{model.manifest.kind} {folder}: {(len(files) - 1) / (time.perf_counter() - started):.1f} a second")
+        print(f"{model.manifest.kind} {folder}: {(len(files) - 1) / (time.process_time() - started):.1f} a second")
