@@ -11,7 +11,7 @@ import torch
 from medcode_spark.coders import mvc
 from medcode_spark.coders.manifest import Manifest, save_model
 from medcode_spark.models.mvc import Mvc
-from medcode_spark.models.mvc_settings import MvcSettings
+from medcode_spark.models.settings import MvcSettings
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
 from medcode_spark.synthetic.language import filler_words

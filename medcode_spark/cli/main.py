@@ -13,7 +13,7 @@ from importlib.metadata import PackageNotFoundError
 
 import typer
 
-from medcode_spark.cli import data, models, start, task
+from medcode_spark.cli import data, experiments, models, start, task
 from medcode_spark.cli.output import one_line
 from medcode_spark.errors import MedcodeError, describe
 from medcode_spark.progress import log
@@ -27,6 +27,9 @@ for _command in (
     models.embed,
     models.train,
     models.evaluate,
+    experiments.tune,
+    experiments.ablate,
+    experiments.reproduce,
     models.code,
     models.suggest,
     task.score,

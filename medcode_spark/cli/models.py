@@ -10,7 +10,9 @@ from medcode_spark.cli.options import (
     LakehouseOption,
     ModelArgument,
     RecipeArgument,
+    ReportOption,
     SetOption,
+    SplitOption,
     chosen_lakehouse,
     session,
 )
@@ -61,16 +63,23 @@ def train(
 
 
 def evaluate(
-    model: ModelArgument,
-    split: Annotated[str, typer.Option(help="The split to score.")] = "dev",
+    models: Annotated[list[str], typer.Argument(help="Each a NAME, NAME@alias, NAME/version or folder.")],
+    split: SplitOption = "dev",
+    top: Annotated[int | None, typer.Option(min=1, help="Score only this many of the most frequent codes.")] = None,
+    report: ReportOption = None,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a model against the billed codes of one split."""
-    from medcode_spark.pipelines.evaluate import evaluate
+    """Score models against the billed codes of one split, and write a report."""
+    from medcode_spark.pipelines.evaluate import compare
 
     place = chosen_lakehouse(lakehouse).require()
-    (print_json if as_json else reports.show_evaluation)(evaluate(session(), place, model, split=split))
+    results = compare(session(), place, models, split=split, top=top, report=report)
+    if len(results) > 1 and not as_json:
+        reports.show_comparison(results)
+        return
+    for result in results:
+        (print_json if as_json else reports.show_evaluation)(result)
 
 
 def code(

@@ -17,6 +17,8 @@ LakehouseOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ModelArgument = Annotated[str, typer.Argument(help="NAME (its champion), NAME@alias, NAME/version or a folder.")]
 RecipeArgument = Annotated[str, typer.Argument(help="A shipped recipe's name, or a YAML file.")]
+SplitOption = Annotated[str, typer.Option(help="The split to score.")]
+ReportOption = Annotated[str | None, typer.Option(help="The report's HTML file. Default: in the lakehouse's reports/.")]
 SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")]
 
 

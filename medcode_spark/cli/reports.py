@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,9 @@ from medcode_spark.cli.output import one_line, print_counts, print_table
 from medcode_spark.records import Encounter, Suggestion
 
 if TYPE_CHECKING:
+    from medcode_spark.pipelines.assess import Evaluation
     from medcode_spark.pipelines.code import CodingSummary
     from medcode_spark.pipelines.demo import DemoResult
-    from medcode_spark.pipelines.evaluate import Evaluation
     from medcode_spark.pipelines.ingest import IngestSummary
     from medcode_spark.pipelines.score import SubtaskScores
     from medcode_spark.pipelines.trained import TrainingSummary
@@ -55,9 +55,8 @@ def show_coding(summary: "CodingSummary") -> None:
 
 def show_evaluation(result: "Evaluation", *, modes: bool = True) -> None:
     data = "SYNTHETIC encounters" if result.synthetic else "encounters"
-    print(
-        f"{result.model} on {result.encounters:,} {data} of the {result.split} split, threshold {result.threshold:.3f}"
-    )
+    scope = f"{result.split} split" + (f", top {result.top} codes" if result.top else "")
+    print(f"{result.model} on {result.encounters:,} {data} of the {scope}, threshold {result.threshold:.3f}")
     _show_metrics("metric", result.metrics)
     for mode in ("train_dev", "category") if modes else ():
         _show_metrics(f"mode: {mode}", result.modes[mode])
@@ -65,6 +64,17 @@ def show_evaluation(result: "Evaluation", *, modes: bool = True) -> None:
         print(f"{result.codes_the_model_lacks:,} billed codes are not among the model's and count as misses.")
     if result.caveat:
         print(result.caveat)
+    print(f"Report: {result.report}")
+
+
+def show_comparison(results: Sequence["Evaluation"]) -> None:
+    names = ("micro_f1_at_half", "micro_f1", "macro_f1", "pr_auc", "precision_at_8", "map")
+    print(f"On the {results[0].split} split" + " of SYNTHETIC data" * any(result.synthetic for result in results))
+    rows = ([one.model, one.encounters, *(one.metrics[name] for name in names)] for one in results)
+    print_table(["model", "encounters", *names], rows)
+    for caveat in dict.fromkeys(result.caveat for result in results if result.caveat):
+        print(f"{', '.join(one.model for one in results if one.caveat == caveat)}: {caveat}")
+    print(f"Report: {results[0].report}")
 
 
 def show_scores(results: Mapping[str, "SubtaskScores"]) -> None:

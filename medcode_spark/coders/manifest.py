@@ -40,6 +40,8 @@ class Manifest(BaseModel):
     """Where a case's scores in one system add up to less, a CodiEsp submission ranks none of them."""
     labels: tuple[Code, ...]
     descriptions: tuple[str | None, ...]
+    top_codes: tuple[Code, ...] = ()
+    """The most frequent codes when it was trained, in order."""
     files: dict[str, str] = {}
     """Each file's SHA-256."""
     digest: str = ""

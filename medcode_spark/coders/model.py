@@ -18,7 +18,7 @@ from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Evidence, Note
 from medcode_spark.storage import Location
 
 # A kind's module has `load(manifest, files, *, bulk, device)`. It is imported only when a model needs it.
-KINDS = {kind: f"medcode_spark.coders.{kind}" for kind in ("mvc", "crf", "bert", "linker", "ensemble")}
+KINDS = {kind: f"medcode_spark.coders.{kind}" for kind in ("mvc", "leam", "svm", "crf", "bert", "linker", "ensemble")}
 DEFAULT_SCORE_FLOOR = 0.01
 _PASSAGES_IF_ASSIGNED = 3
 _BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000

@@ -1,24 +1,19 @@
-"""MVC-LDA and MVC-RLDA as a coder, and their files."""
+"""MVC-LDA, MVC-RLDA and CAML as a coder, and their files."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.shared_arrays import shared_array
-from medcode_spark.models.mvc_fast import FastMvc, Reading, sigmoid
-from medcode_spark.models.mvc_settings import MvcSettings
-from medcode_spark.records import Code, Encounter, Evidence
-from medcode_spark.text.tokenizer import Tokenizer
-from medcode_spark.text.vocabulary import Tokens, Vocabulary
-
-_WEIGHTS, _WORDS = "weights.safetensors", "vocabulary.json"
-_WEAKEST_EVIDENCE = 0.25  # of the strongest passage for the same code
+from medcode_spark.coders.words import Packed, TokenScored, encode, load_words, pack_words
+from medcode_spark.models.logistic import sigmoid
+from medcode_spark.models.mvc_fast import FastMvc
+from medcode_spark.models.settings import MvcSettings
+from medcode_spark.records import Code, Encounter
+from medcode_spark.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,51 +22,31 @@ class MvcCoder:
     vocabulary: Vocabulary
     network: FastMvc
 
-    def score(self, encounters: Sequence[Encounter]) -> "MvcScored":
-        tokens = [self.vocabulary.encode([note.text for note in encounter.notes]) for encounter in encounters]
-        logits, readings = self.network.logits([document.ids for document in tokens])
-        return MvcScored(sigmoid(logits), self.network, encounters, tokens, readings)
-
-
-@dataclass(frozen=True, repr=False)
-class MvcScored:
-    scores: np.ndarray
-    network: FastMvc
-    encounters: Sequence[Encounter]
-    tokens: list[Tokens]
-    readings: list[Reading]
-
-    def evidence(self, row: int, labels: np.ndarray, most: np.ndarray) -> list[tuple[Evidence, ...]]:
+    def score(self, encounters: Sequence[Encounter]) -> TokenScored:
         """A passage is all that the widest kernel saw around a token that raised the score."""
-        heights, positions = self.network.peaks(self.readings[row], labels)
-        kept = (heights > _WEAKEST_EVIDENCE * heights[:, :1]) & (np.arange(heights.shape[1]) < most[:, None])
-        widest, notes = self.network.widest, self.encounters[row].notes
-        places = self.tokens[row].locate(positions[kept], before=widest // 2, after=(widest - 1) // 2)
-        passages = tuple(
-            Evidence(notes[note].note_id, ((start, end),))
-            for note, start, end in zip(*(column.tolist() for column in places), strict=True)
-        )
-        ends = kept.sum(1).cumsum().tolist()
-        return [passages[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        tokens = encode(self.vocabulary, encounters)
+        logits, readings = self.network.logits([document.ids for document in tokens])
+
+        def peaks(row: int, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.network.peaks(readings[row], labels)
+
+        return TokenScored(sigmoid(logits), encounters, tokens, peaks, self.network.widest)
 
 
-def pack(
-    settings: MvcSettings, vocabulary: Vocabulary, weights: Mapping[str, np.ndarray], longest: int
-) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The manifest's `settings` and the model's files."""
-    needed = {name: np.ascontiguousarray(array) for name, array in weights.items() if "description" not in name}
-    described = {
-        "network": settings.model_dump(mode="json"),
-        "tokenizer": vocabulary.tokenizer.model_dump(mode="json"),
-        "longest": longest,
-    }
-    return described, {_WEIGHTS: safetensors.numpy.save(needed), _WORDS: json.dumps(vocabulary.words).encode()}
+def pack(settings: MvcSettings, vocabulary: Vocabulary, weights: Mapping[str, np.ndarray], longest: int) -> Packed:
+    needed = {name: array for name, array in weights.items() if "description" not in name}
+    if (bias := needed.pop("filter_bias", None)) is not None:
+        # One more dimension that is 1 for every word, read by each view's centre tap, adds the bias at no cost.
+        needed["embedding"] = np.pad(needed["embedding"], ((0, 0), (0, 1)), constant_values=1)
+        for view, size in enumerate(settings.kernel_sizes):
+            kernel = needed[f"views.{view}.weight"] = np.pad(needed[f"views.{view}.weight"], ((0, 0), (0, 1), (0, 0)))
+            kernel[:, -1, size // 2] = bias
+    return pack_words(vocabulary, needed, network=settings.model_dump(mode="json"), longest=longest)
 
 
 def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: str | None) -> MvcCoder:
-    settings = manifest.settings
-    vocabulary = Vocabulary(json.loads(files[_WORDS]), Tokenizer(**settings["tokenizer"]))
-    parts = MvcSettings(**settings["network"]), safetensors.numpy.load(files[_WEIGHTS]), settings["longest"]
+    vocabulary, weights = load_words(manifest, files)
+    parts = MvcSettings(**manifest.settings["network"]), weights, manifest.settings["longest"]
     if device:
         from medcode_spark.models.mvc_device import DeviceMvc  # torch costs a worker seconds and 300 MB
 

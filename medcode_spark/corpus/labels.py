@@ -7,7 +7,8 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.codes.systems import revision_of
+from medcode_spark.codes.catalogue import catalogue
+from medcode_spark.codes.systems import parse_code, revision_of, system_named
 from medcode_spark.errors import MedcodeError
 from medcode_spark.records import Code
 
@@ -21,6 +22,28 @@ class LabelSet:
     titles: tuple[str | None, ...]
     unseen: tuple[Code, ...]
     """Codes that only the held-out encounters have."""
+
+    def with_new(self, names: Sequence[str], titles: DataFrame) -> "LabelSet":
+        """Adds codes, each written `SYSTEM:CODE`, that have a title and perhaps no example."""
+        own = {Code(row.system, row.code): row.title for row in titles.collect()}
+        new = {}
+        for name in names:
+            system, _, written = name.partition(":")
+            code = parse_code(system_named(system), written)
+            if code is None or code.system not in self.systems:
+                raise MedcodeError(f"new_codes: {name} is not SYSTEM:CODE with a code of {' or '.join(self.systems)}.")
+            listed = catalogue(code.system).get(code)
+            if not (title := own.get(code) or (listed and listed.title)):
+                raise MedcodeError(f"new_codes: {name} has no title to learn from. Load the release that has it.")
+            if code not in self.labels:
+                new[code] = title
+        return LabelSet(
+            self.systems,
+            labels=(*self.labels, *new),
+            counts=self.counts + (0,) * len(new),
+            titles=(*self.titles, *new.values()),
+            unseen=tuple(code for code in self.unseen if code not in new),
+        )
 
 
 def choose_labels(

@@ -27,6 +27,11 @@ class LabelSettings(Settings):
     """None means all that the training encounters have, if they are of one ICD revision."""
 
 
+class TopSettings(LabelSettings):
+    top_codes: PositiveInt | None = None
+    """Learn only the most frequent codes, from the encounters that have one of them."""
+
+
 class CaseSettings(NoteSettings, LabelSettings):
     """For the coders that are trained in the driver's memory."""
 

@@ -1,11 +1,14 @@
 """What a Python worker does to score a model against known codes and mentions."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from medcode_spark.coders.model import Model, in_batches
 from medcode_spark.coders.protocol import Scored, score_rows
+from medcode_spark.evaluation.bootstrap import Bootstrap
+from medcode_spark.evaluation.calibration import Calibration
 from medcode_spark.evaluation.tally import Tally
 from medcode_spark.evaluation.task import DEPTH, Extent, TaskTally, worth_ranking
 from medcode_spark.records import Case, Code, Mention
@@ -14,12 +17,23 @@ _MOST_PASSAGES = 8
 
 
 class Judge:
-    def __init__(self, model: Model, lacked: Sequence[Code], known: Collection[Code], seen: Collection[Code]) -> None:
-        """`lacked` are the gold codes that are not among the model's."""
-        self._model, codes = model, [*model.manifest.labels, *lacked]
-        self._numbers = {code: number for number, code in enumerate(codes)}
-        self._systems = np.unique([code.system for code in codes], return_inverse=True)[1]
-        self.tally, self.task = Tally(codes, model.manifest.threshold), TaskTally(known, seen)
+    def __init__(
+        self,
+        model: Model,
+        lacked: Sequence[Code],
+        known: Collection[Code],
+        seen: Collection[Code],
+        *,
+        only: Collection[Code] | None = None,
+        cuts: Sequence[int] = (),
+    ) -> None:
+        """`lacked` are the gold codes that are not among the model's. `only` hides all its other scores."""
+        self._model, self.codes = model, [*model.manifest.labels, *lacked]
+        self._numbers = {code: number for number, code in enumerate(self.codes)}
+        self._systems = np.unique([code.system for code in self.codes], return_inverse=True)[1]
+        self._shown = np.array([only is None or code in only for code in model.manifest.labels])
+        self.tally, self.task = Tally(self.codes, model.manifest.threshold), TaskTally(known, seen)
+        self.bootstrap, self.calibration = Bootstrap(), Calibration(cuts)
 
     def add(self, cases: Iterable[Case]) -> None:
         waiting = list(cases)
@@ -27,10 +41,25 @@ class Judge:
             scored = self._model.coder.score(batch)
             own, waiting = waiting[: len(batch)], waiting[len(batch) :]
             gold = [np.array(sorted(map(self._numbers.__getitem__, case.codes)), int) for case in own]
-            dense = scored.scores if isinstance(scored.scores, np.ndarray) else scored.scores.toarray()
-            self.tally.add(dense, gold)
+            dense = (scored.scores if isinstance(scored.scores, np.ndarray) else scored.scores.toarray()) * self._shown
+            self.bootstrap.add([case.patient_id for case in own], self.tally.add(dense, gold))
+            self.calibration.add([sum(len(note.text) for note in one.notes) for one in batch], dense, gold)
             for row, (labels, scores) in enumerate(score_rows(scored.scores)):
-                self._add_case(own[row], scored, row, labels, scores)
+                self._add_case(own[row], scored, row, labels[self._shown[labels]], scores[self._shown[labels]])
+
+    def export(self) -> tuple[bytes, str]:
+        return b"".join(totals.tobytes() for totals in self._totals), json.dumps(self.task.sums)
+
+    def merge(self, totals: bytes, sums: str) -> None:
+        """Adds what another judge exported."""
+        parts = np.split(np.frombuffer(totals), np.cumsum([own.size for own in self._totals])[:-1])
+        for own, part in zip(self._totals, parts, strict=True):
+            own += part.reshape(own.shape)
+        self.task.merge(json.loads(sums))
+
+    @property
+    def _totals(self) -> list[np.ndarray]:
+        return [self.tally.totals, self.bootstrap.totals, self.calibration.totals]
 
     def _add_case(self, case: Case, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray) -> None:
         manifest, order = self._model.manifest, np.argsort(-scores, kind="stable")

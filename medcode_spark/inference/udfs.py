@@ -1,9 +1,7 @@
 """The pandas UDFs that serve every kind of model. Both take encounters with `note_ids` and `texts`."""
 
-import json
 from collections.abc import Callable, Iterator
 
-import numpy as np
 import pandas as pd
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
@@ -47,11 +45,10 @@ def judge(cases: DataFrame, folder: Location, make_judge: Callable[[Model], Judg
         part = make_judge(_task_model(folder))
         for batch in batches:
             part.add(map(as_case, batch.itertuples()))
-        yield pd.DataFrame({"totals": [part.tally.totals.tobytes()], "sums": [json.dumps(part.task.sums)]})
+        yield pd.DataFrame([part.export()], columns=["totals", "sums"])
 
     for row in cases.mapInPandas(count, "totals binary, sums string").collect():
-        total.tally.totals += np.frombuffer(row.totals)
-        total.task.merge(json.loads(row.sums))
+        total.merge(*row)
 
 
 def _task_model(folder: Location) -> Model:

@@ -26,6 +26,8 @@ class Table:
     keys: tuple[str, ...] = ()
     statistics: str
     """Delta copies these columns' values into its log, where they outlive a delete: no text, no ids."""
+    optional: bool = False
+    """Created when it gets its first row, and read as empty until then."""
 
 
 TABLES = {
@@ -58,6 +60,12 @@ TABLES = {
     ),
     "code_titles": Table(
         columns="system string, code string, title string", keys=("system", "code"), statistics="system"
+    ),
+    "subsets": Table(
+        columns="encounter_id string, subset string, split string",
+        keys=("encounter_id", "subset"),
+        statistics="subset",
+        optional=True,
     ),
     "results": Table(
         columns="encounter_id string, patient_id string, status string, error string, input_hash string, "

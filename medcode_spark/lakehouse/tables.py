@@ -38,13 +38,28 @@ class Tables:
         if self.lakehouse.exists():
             return
         for name, table in TABLES.items():
-            properties = _PROPERTIES | {"delta.dataSkippingStatsColumns": table.statistics}
-            listed = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
-            self.commit_sql(
-                f"CREATE TABLE IF NOT EXISTS {self.lakehouse.sql_name(name)} ({table.columns}) "
-                f"USING delta TBLPROPERTIES ({listed})"
-            )
+            if not table.optional:
+                self._create(name)
         self._finish()
+
+    def has(self, name: str) -> bool:
+        if name not in TABLES or not TABLES[name].optional:
+            return True
+        if self.lakehouse.catalog_schema:
+            return self.spark.catalog.tableExists(self.lakehouse.sql_name(name))
+        return any(file.name.endswith(".json") for file in (self.lakehouse.files / name / "_delta_log").children())
+
+    def ensure(self, name: str) -> None:
+        if not self.has(name):
+            self._create(name)
+
+    def _create(self, name: str) -> None:
+        properties = _PROPERTIES | {"delta.dataSkippingStatsColumns": TABLES[name].statistics}
+        listed = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
+        self.commit_sql(
+            f"CREATE TABLE IF NOT EXISTS {self.lakehouse.sql_name(name)} ({TABLES[name].columns}) "
+            f"USING delta TBLPROPERTIES ({listed})"
+        )
 
     def upgrade(self) -> None:
         """Adds the columns that an older format lacks. No row is rewritten, and a killed upgrade can run again."""
@@ -76,12 +91,13 @@ class Tables:
         return self.spark.sql(self.select(name))
 
     def snapshot(self, names: Iterable[str]) -> Snapshot:
-        return Snapshot(self, {name: self.version(name) for name in names})
+        return Snapshot(self, {name: self.version(name) for name in names if self.has(name)})
 
     def version(self, name: str) -> int:
         return self.spark.sql(f"DESCRIBE HISTORY {self.lakehouse.sql_name(name)} LIMIT 1").collect()[0].version
 
     def append(self, name: str, rows: DataFrame) -> None:
+        self.ensure(name)
         writer = rows.write.format("delta").mode("append")
         if self.lakehouse.catalog_schema:
             writer.saveAsTable(self.lakehouse.sql_name(name))
@@ -93,6 +109,8 @@ class Tables:
 
     def select(self, name: str, versions: Mapping[str, int] | None = None) -> str:
         """The query that gives a table or a view."""
+        if not self.has(name):
+            return f"SELECT inline(CAST(array() AS array<struct<{TABLES[name].columns}>>))"
         names = {table: self.lakehouse.sql_name(table) for table in TABLES}
         for table, version in (versions or {}).items():
             names[table] += f" VERSION AS OF {int(version)}"

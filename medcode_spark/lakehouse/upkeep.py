@@ -20,6 +20,6 @@ def sweep_if_due(tables: Tables) -> None:
             return
         log.info("Deleting files that no table version uses")
         with session_settings(tables.spark, _FEW_TASKS):
-            for name in TABLES:
+            for name in filter(tables.has, TABLES):
                 tables.commit_sql(f"VACUUM {tables.lakehouse.sql_name(name)}")
     record.write_json({"swept_at": time.time()})

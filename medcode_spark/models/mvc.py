@@ -1,4 +1,4 @@
-"""MVC-LDA and MVC-RLDA for training. Equation numbers are the paper's.
+"""MVC-LDA and MVC-RLDA for training, and CAML, which is one view with a softmax. Equation numbers are MVC's.
 
 Shapes: B documents, N tokens, E embedding dimensions, F filters, L labels.
 """
@@ -12,9 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from medcode_spark.models.convolution import convolve
-from medcode_spark.models.mvc_settings import MvcSettings
-
-_NEGLIGIBLE_GRADIENT = 1e-12
+from medcode_spark.models.layers import dropped, label_losses, prior_logits
+from medcode_spark.models.settings import MvcSettings
 
 
 class _Strongest(torch.autograd.Function):
@@ -33,7 +32,7 @@ class _Strongest(torch.autograd.Function):
 
 
 class DescriptionEncoder(nn.Module):
-    """The function f of equation 6. It has no embedding of its own: the caller's is tied to it."""
+    """The function f of equation 6, up to its sigmoid. It has no embedding: the caller's is tied to it."""
 
     def __init__(self, dimensions: int, filters: int, kernel_size: int) -> None:
         super().__init__()
@@ -43,7 +42,7 @@ class DescriptionEncoder(nn.Module):
     def forward(self, words: Tensor, present: Tensor) -> Tensor:
         """(titles, N, E) vectors and their (titles, N) mask to (titles, F)."""
         features = self.convolution(words.transpose(1, 2))[:, :, : present.shape[1]]
-        return self.dense(features.masked_fill(~present[:, None], -torch.inf).amax(2)).sigmoid()
+        return self.dense(features.masked_fill(~present[:, None], -torch.inf).amax(2))
 
 
 class Mvc(nn.Module):
@@ -58,7 +57,9 @@ class Mvc(nn.Module):
         self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(labels, filters)))
         self.output = nn.Parameter(torch.zeros(labels, filters))
         # With a zero output and the length term at one half, the first prediction is the label prior.
-        self.bias = nn.Parameter(torch.logit(prior, eps=1e-6) - 0.5 * settings.length_term)
+        self.bias = nn.Parameter(prior_logits(prior) - 0.5 * settings.length_term)
+        if settings.filter_bias:
+            self.filter_bias = nn.Parameter(torch.zeros(filters))
         if settings.length_term:
             self.length_weight = nn.Parameter(torch.zeros(labels))
             self.length_bias = nn.Parameter(torch.zeros(labels))
@@ -75,10 +76,11 @@ class Mvc(nn.Module):
         pieces = [count for tokens in documents for count in (len(tokens), len(gap))]
         packed = torch.cat([gap, *(part for tokens in documents for part in (tokens, gap))])
         words = F.embedding(F.pad(packed, (0, widest - 1 - len(gap))), vectors)
-        if self.training and (dropout := self.settings.dropout):
-            words = words * torch.rand_like(words).ge_(dropout).div_(1 - dropout)  # twice as fast as F.dropout
-        responses = convolve(words, [cast(Tensor, view.weight) for view in self.views])
-        return list(_Strongest.apply(*responses).float().tanh().split(pieces)[::2])
+        words = dropped(words, self.settings.dropout * self.training)
+        strongest = _Strongest.apply(*convolve(words, [cast(Tensor, view.weight) for view in self.views])).float()
+        if self.settings.filter_bias:
+            strongest = strongest + self.filter_bias
+        return list(strongest.tanh().split(pieces)[::2])
 
     def forward(self, vectors: Tensor, documents: Sequence[Tensor]) -> Tensor:
         """(B, L) logits. `documents` index the rows of `vectors`, whose row 0 is zero."""
@@ -109,15 +111,15 @@ class Mvc(nn.Module):
 
         `titles` is (labels in `gold`, N), padded with 0 and in label order, so each is encoded once.
         """
-        logits = self(vectors, documents)
-        # Confident logits give gradients that underflow further down, and subnormal numbers are slow on a CPU.
-        logits.register_hook(lambda gradient: F.hardshrink(gradient, _NEGLIGIBLE_GRADIENT))
-        losses = F.binary_cross_entropy_with_logits(logits, gold, reduction="none").sum(1)
+        losses = label_losses(self(vectors, documents), gold)
         if not self.settings.description_weight:
             return losses
         billed = gold.any(0).nonzero()[:, 0]
         titled = titles[:, 0] != 0
         billed, titles = billed[titled], titles[titled]
         targets = self.description(F.embedding(titles, vectors), titles != 0)
-        distances = (self.attention[billed] - targets).square().sum(1)
+        if self.settings.regularised == "attention":
+            distances = (self.attention[billed] - targets.sigmoid()).square().sum(1)
+        else:
+            distances = (self.output[billed] - targets).square().sum(1)
         return losses + self.settings.description_weight * (gold[:, billed] * distances).sum(1)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from medcode_spark.models.mvc_fast import KEPT_TOKENS, FastMvc, Reading
-from medcode_spark.models.mvc_settings import MvcSettings
+from medcode_spark.models.settings import MvcSettings
 
 _CHUNK = 8192
 _TRIAL_TOKENS, _TRIALS = 1500, 5

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from medcode_spark.models import panels
+from medcode_spark.models.logistic import sigmoid
 from medcode_spark.models.mvc_kernels import strongest_views, track_peaks
-from medcode_spark.models.mvc_settings import MvcSettings
+from medcode_spark.models.settings import MvcSettings
 
 ArrayCache = Callable[[str, tuple[int, ...], Iterable[np.ndarray]], np.ndarray]
 """Gives the array of a name and shape, drawing on its blocks of rows only if it does not have it yet."""
@@ -132,8 +133,3 @@ class FastMvc:
             row /= total
             readings.append(Reading(ids, None, top + np.log(total)))
         return logits, readings
-
-
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    """Several times as fast as `scipy.special.expit`, which is not vectorised."""
-    return 1 / (1 + np.exp(np.minimum(-logits, 80)))

@@ -25,7 +25,7 @@ from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot, Tables
 from medcode_spark.progress import log
-from medcode_spark.recipes.kinds import MvcRecipe
+from medcode_spark.recipes.kinds import NetworkRecipe
 from medcode_spark.recipes.recipe import RecipeLike, load_recipe
 from medcode_spark.storage import scratch
 from medcode_spark.text.tokenizer import Tokenizer
@@ -53,13 +53,13 @@ def embed(
 ) -> EmbeddingSummary:
     """Build the vocabulary and word vectors that `train` uses for this recipe."""
     chosen = load_recipe(recipe, settings)
-    if not isinstance(chosen, MvcRecipe):
-        raise MedcodeError(f"Only MVC recipes use stored word vectors, and this one is {chosen.kind}. Just train it.")
+    if not isinstance(chosen, NetworkRecipe):
+        raise MedcodeError(f"Only mvc and leam use stored word vectors, and this is {chosen.kind}. Just train it.")
     snapshot = Tables(spark, Lakehouse.at(lakehouse).require()).snapshot(["notes", "encounters"])
     return ensure_embedding(snapshot, chosen)[1]
 
 
-def ensure_embedding(snapshot: Snapshot, recipe: MvcRecipe) -> tuple[Embedding, EmbeddingSummary]:
+def ensure_embedding(snapshot: Snapshot, recipe: NetworkRecipe) -> tuple[Embedding, EmbeddingSummary]:
     roles = with_roles(snapshot["encounters"], recipe.splits).where("role != 'dev'")
     encounters = roles.select("encounter_id", "patient_id", "role")
     text = (
@@ -93,7 +93,7 @@ def ensure_embedding(snapshot: Snapshot, recipe: MvcRecipe) -> tuple[Embedding, 
     return embedding, EmbeddingSummary(version, words, recipe.dimensions, stored is not None, folder.uri)
 
 
-def _build(snapshot: Snapshot, encounters: DataFrame, recipe: MvcRecipe, chars: int) -> Embedding:
+def _build(snapshot: Snapshot, encounters: DataFrame, recipe: NetworkRecipe, chars: int) -> Embedding:
     from medcode_spark.training.word2vec import train_word2vec  # gensim is slow to import
 
     spark, notes = snapshot.tables.spark, snapshot["notes"]

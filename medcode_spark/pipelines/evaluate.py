@@ -1,83 +1,90 @@
-"""Scores a model against the billed codes of one split."""
+"""Scores models on one split, and writes the report that sets them side by side."""
 
-from dataclasses import dataclass
-from functools import partial
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import copy_model
-from medcode_spark.coders.model import Model
-from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
-from medcode_spark.corpus.labels import labelled
 from medcode_spark.errors import MedcodeError
-from medcode_spark.inference.judging import Judge
-from medcode_spark.inference.udfs import judge
-from medcode_spark.lakehouse.cases import current_mentions, with_truth
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.models import resolve_model
-from medcode_spark.progress import log
-from medcode_spark.records import Code
-from medcode_spark.storage import PathLike
+from medcode_spark.pipelines.assess import ASSESSED_TABLES, Assessment, Evaluation, assess
+from medcode_spark.pipelines.models import has_registry, open_registry
+from medcode_spark.recipes.ablations import ablation_between, unregularised_twin
+from medcode_spark.report.page import Contrast, Report, Table, render
+from medcode_spark.storage import Location, PathLike
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    model: str
-    split: str
-    encounters: int
-    threshold: float
-    metrics: dict[str, float]
-    codes_the_model_lacks: int
-    """Billed in this split and counted as misses."""
-    synthetic: bool
-    caveat: str | None
-    modes: dict[str, dict[str, float]]
-    """The CodiEsp task's metrics for `all` codes, for those of `train_dev`, and by `category`."""
+def evaluate(
+    spark: SparkSession,
+    lakehouse: LakehouseLike,
+    model: PathLike,
+    *,
+    split: str = "dev",
+    top: int | None = None,
+    report: PathLike | None = None,
+) -> Evaluation:
+    """Metrics over the split's encounters that have both text and billed codes, or one of the `top` codes."""
+    return compare(spark, lakehouse, [model], split=split, top=top, report=report)[0]
 
 
-def evaluate(spark: SparkSession, lakehouse: LakehouseLike, model: PathLike, *, split: str = "dev") -> Evaluation:
-    """Metrics over the split's encounters that have both text and billed codes."""
+def compare(
+    spark: SparkSession,
+    lakehouse: LakehouseLike,
+    models: Sequence[PathLike],
+    *,
+    split: str = "dev",
+    top: int | None = None,
+    report: PathLike | None = None,
+) -> list[Evaluation]:
+    """As `evaluate`, for several models on the same table versions and in one report."""
     place = Lakehouse.at(lakehouse).require()
-    name, folder = resolve_model(model, place)
-    loaded = Model.load(folder)
-    manifest = loaded.manifest
-    snapshot = Tables(spark, place).snapshot(["notes", "encounters", "billed_codes", "mentions"])
-    billed, notes = snapshot["billed_codes"], snapshot["notes"]
-    with_text = with_lengths(snapshot["encounters"].where(F.col("split") == split), notes, manifest.categories)
-    encounters = labelled(with_text, billed, manifest.systems)
-    gold = billed.where(F.col("system").isin(*manifest.systems)).join(encounters, "encounter_id", "semi")
-    gold_codes = {Code(*row) for row in gold.select("system", "code").distinct().collect()}
-    if not gold_codes:
-        raise MedcodeError(
-            f"No encounter in the split {split!r} has both text and {' or '.join(manifest.systems)} codes. "
-            '`medcode sql "SELECT DISTINCT split FROM encounters"` lists the splits.'
+    file, snapshot = report_file(report), Tables(spark, place).snapshot(ASSESSED_TABLES)
+    assessed = [assess(snapshot, model, split, top) for model in models]
+    written = publish(place, assessed, file)
+    return [replace(one.evaluation, report=written) for one in assessed]
+
+
+def report_file(report: PathLike | None) -> Location | None:
+    """Checked before the work starts. A mistyped name must not replace a user's data."""
+    file = None if report is None else Location.of(report)
+    if file and (file.is_folder() or not file.name.lower().endswith((".html", ".htm"))):
+        raise MedcodeError(f"{file} cannot hold the report. Give a file name that ends in .html.")
+    return file
+
+
+def publish(
+    place: Lakehouse, assessed: Sequence[Assessment], file: Location | None, tables: Sequence[Table] = ()
+) -> str:
+    """Writes the report, logs it to MLflow if there is a store, and returns its path."""
+    results, first = [one.evaluation for one in assessed], assessed[0]
+    split, recipes = first.evaluation.split, [one.manifest.recipe for one in assessed]
+    ablations = ((ablation_between(recipes[0], recipe), one) for recipe, one in zip(recipes, assessed, strict=True))
+    twins = ((unregularised_twin(recipe, recipes), one) for recipe, one in zip(recipes, assessed, strict=True))
+    report = Report(
+        split=split,
+        synthetic=any(result.synthetic for result in results),
+        cards=[one.card for one in assessed],
+        tops=[result.top for result in results],
+        caveats=[result.caveat for result in results],
+        ablations=[Contrast(part, first.card, one.card) for part, one in ablations if part],
+        regulariser=[Contrast(one.card.name, one.card, assessed[twin].card) for twin, one in twins if twin is not None],
+        tables=tables,
+    )
+    identity = repr([(one.manifest.digest, one.evaluation.top) for one in assessed])
+    file = file or place.files / "reports" / f"{hashlib.sha256(f'{identity}{split}'.encode()).hexdigest()[:12]}.html"
+    file.write_bytes((page := render(report)).encode())
+    if has_registry(place):
+        registry = open_registry(place)
+        run_id = registry.start_run(
+            f"evaluate {first.evaluation.model}",
+            {"split": split, "synthetic": report.synthetic}
+            | {f"model.{number}": result.model for number, result in enumerate(results, 1)},
         )
-    lacked = sorted(gold_codes - set(manifest.labels))
-    uses = billed.join(snapshot["encounters"], "encounter_id").groupBy("system", "code").agg(F.collect_set("split"))
-    splits_of = {Code(system, code): set(splits) for system, code, splits in uses.collect()}
-    known = {code for code, splits in splits_of.items() if splits & {"train", "dev"}}
-    seen = {code for code, splits in splits_of.items() if splits & set(manifest.splits)}
-    make_judge = partial(Judge, lacked=lacked, known=known, seen=seen)
-    chars, synthetic = encounters.agg(F.sum("chars"), F.max(F.col("source") == "synthetic")).collect()[0]
-    log.info("Scoring %s on %s", name, split)
-    ids = encounters.select("encounter_id", "patient_id")
-    inputs = with_notes(ids, notes, manifest.categories, task_count(spark, chars))
-    cases = with_truth(
-        inputs, billed, current_mentions(snapshot["mentions"], notes, manifest.systems), manifest.systems
-    )
-    total = make_judge(loaded)
-    with session_settings(spark, ARROW_BATCH_LIMITS):
-        judge(cases, copy_model(folder, place.models), make_judge, total)
-    caveat = None
-    if split in manifest.splits:
-        caveat = "The model was trained on this split."
-    elif split == "dev" and manifest.kind == "mvc":
-        caveat = "This split also chose the model's epoch and threshold."
-    modes = total.task.metrics()
-    metrics = modes["all"] | total.tally.metrics()
-    return Evaluation(
-        name, split, total.tally.encounters, manifest.threshold, metrics, len(lacked), synthetic, caveat, modes
-    )
+        for number, result in enumerate(results, 1):
+            prefix = f"model.{number}." if len(results) > 1 else ""
+            registry.log_metrics(run_id, {prefix + name: value for name, value in result.metrics.items()})
+        registry.log_page(run_id, "report.html", page)
+        registry.set_status(run_id, "FINISHED")
+    return file.uri

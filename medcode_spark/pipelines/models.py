@@ -15,8 +15,17 @@ if TYPE_CHECKING:
 def open_registry(lakehouse: Lakehouse) -> "Registry":
     from medcode_spark.registry.store import Registry  # MLflow takes seconds to import
 
-    is_folder = lakehouse.files.is_local and not lakehouse.catalog_schema
-    return Registry(lakehouse.files / "mlflow" if is_folder else None, lakehouse.models)
+    return Registry(_own_store(lakehouse), lakehouse.models)
+
+
+def has_registry(lakehouse: Lakehouse) -> bool:
+    from medcode_spark.registry.store import points_elsewhere
+
+    return _own_store(lakehouse) is not None or points_elsewhere()
+
+
+def _own_store(lakehouse: Lakehouse) -> Location | None:
+    return lakehouse.files / "mlflow" if lakehouse.files.is_local and not lakehouse.catalog_schema else None
 
 
 def resolve_model(model: PathLike, lakehouse: LakehouseLike | None) -> tuple[str, Location]:

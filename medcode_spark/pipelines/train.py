@@ -10,9 +10,10 @@ from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.pipelines.choose import choose_recipe
 from medcode_spark.pipelines.train_cases import train_on_cases
+from medcode_spark.pipelines.train_svm import train_svm
 from medcode_spark.pipelines.trained import TrainingSummary
 from medcode_spark.progress import log
-from medcode_spark.recipes.kinds import AutoRecipe, MvcRecipe
+from medcode_spark.recipes.kinds import AutoRecipe, NetworkRecipe, SvmRecipe
 from medcode_spark.recipes.recipe import RecipeLike, load_recipe
 from medcode_spark.registry.store import check_name
 
@@ -26,17 +27,19 @@ def train(
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
 ) -> TrainingSummary:
-    """Train and register `name`. `settings` override the recipe's; `resume` continues a killed MVC run."""
+    """Train and register `name`. `settings` override the recipe's; `resume` continues a network's killed run."""
     chosen, tables = load_recipe(recipe, settings), Tables(spark, Lakehouse.at(lakehouse).require())
     check_name(name)
     if isinstance(chosen, AutoRecipe):
         choice, reason = choose_recipe(tables, chosen)
         log.info(reason)
         return replace(train(spark, lakehouse, choice, name=name, resume=resume), reason=reason)
-    if isinstance(chosen, MvcRecipe):
-        from medcode_spark.pipelines.train_mvc import train_mvc  # torch takes seconds to import
+    if isinstance(chosen, NetworkRecipe):
+        from medcode_spark.pipelines.train_network import train_network  # torch takes seconds to import
 
-        return train_mvc(tables, chosen, name, resume=resume)
+        return train_network(tables, chosen, name, resume=resume)
     if resume:
-        log.info("Only MVC keeps checkpoints: starting a new run")
+        log.info("A %s keeps no checkpoints: starting a new run", chosen.kind)
+    if isinstance(chosen, SvmRecipe):
+        return train_svm(tables, chosen, name)
     return train_on_cases(tables, chosen, name)

@@ -27,9 +27,9 @@ class TrainingSummary:
     notes: tuple[str, ...] = ()
     reason: str | None = None
     """Why `auto` chose this kind."""
-    # The rest is MVC's alone.
-    embedding: str | None = None
     dev_encounters: int = 0
+    # The rest is a network's alone.
+    embedding: str | None = None
     epochs: int = 0
     steps: int = 0
     best_epoch: int = 0

@@ -1,34 +1,29 @@
-"""From pinned tables to the job that the training loop runs."""
+"""From pinned tables to labels and token shards."""
 
 import math
 from dataclasses import dataclass
-from functools import partial
 
-import numpy as np
-import torch
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from medcode_spark.coders.manifest import Manifest, save_model
+from medcode_spark.coders.words import Packed
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes, with_roles
 from medcode_spark.corpus.labels import LabelSet, choose_labels, labelled, with_gold
 from medcode_spark.corpus.shards import export_shards
+from medcode_spark.corpus.top_codes import USUAL_TOP, most_frequent, narrowed
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot
-from medcode_spark.models.mvc import Mvc
-from medcode_spark.models.mvc_settings import MvcSettings
 from medcode_spark.progress import log
-from medcode_spark.recipes.kinds import MvcRecipe
+from medcode_spark.recipes.kinds import NetworkRecipe, ShardRecipe
+from medcode_spark.records import Code
 from medcode_spark.storage import Location
 from medcode_spark.text.vocabulary import Vocabulary
-from medcode_spark.training.embedding import Embedding
-from medcode_spark.training.job import TrainingJob
-from medcode_spark.training.settings import LoopSettings
-from medcode_spark.training.shards import deal_shards
+from medcode_spark.training.shards import Shard, deal_shards
 
-TRAINING_TABLES = ("notes", "encounters", "billed_codes", "code_titles")
+TRAINING_TABLES = ("notes", "encounters", "billed_codes", "code_titles", "subsets")
 _CHARS_A_FILE = 64_000_000
-_TITLE_TOKENS = 48
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,19 +31,31 @@ class TrainingData:
     """The labelled encounters of a snapshot, checked and counted."""
 
     snapshot: Snapshot
-    recipe: MvcRecipe
+    recipe: ShardRecipe
     labels: LabelSet
+    top_codes: tuple[Code, ...]
     encounters: DataFrame
+    billed: DataFrame
     counts: dict[str, int]
     chars: int
     synthetic: bool
 
     @classmethod
-    def select(cls, snapshot: Snapshot, recipe: MvcRecipe) -> "TrainingData":
-        billed = snapshot["billed_codes"]
-        roles = with_roles(snapshot["encounters"], recipe.splits).where("role != 'background'")
-        with_text = with_lengths(roles, snapshot["notes"], recipe.categories)
-        labels = choose_labels(with_text, billed, snapshot["code_titles"], recipe.systems)
+    def select(cls, snapshot: Snapshot, recipe: ShardRecipe) -> "TrainingData":
+        def choose(encounters: DataFrame, billed: DataFrame) -> tuple[DataFrame, LabelSet]:
+            roles = with_roles(encounters, recipe.splits).where("role != 'background'")
+            with_text = with_lengths(roles, snapshot["notes"], recipe.categories)
+            systems = recipe.systems if billed is everything else None  # the top codes may all be of one system
+            return with_text, choose_labels(with_text, billed, snapshot["code_titles"], systems)
+
+        billed = everything = snapshot["billed_codes"]
+        with_text, labels = choose(snapshot["encounters"], billed)
+        top = most_frequent(snapshot, labels.systems, recipe.splits, recipe.top_codes or USUAL_TOP)
+        if recipe.top_codes:
+            listed, billed = narrowed(snapshot, top, recipe.top_codes)
+            with_text, labels = choose(listed, billed)
+        if isinstance(recipe, NetworkRecipe) and recipe.new_codes:
+            labels = labels.with_new(recipe.new_codes, snapshot["code_titles"])
         encounters = labelled(with_text, billed, labels.systems)
         groups = encounters.groupBy("role").agg(
             F.count("*").alias("encounters"),
@@ -63,38 +70,49 @@ class TrainingData:
             )
             raise MedcodeError(f"No held-out encounter has text and billed codes, so nothing can stop training. {fix}.")
         chars, synthetic = sum(row.chars for row in rows), any(row.synthetic for row in rows)
-        return cls(snapshot, recipe, labels, encounters.select("encounter_id", "role"), counts, chars, synthetic)
+        ids = encounters.select("encounter_id", "patient_id", "role")
+        return cls(snapshot, recipe, labels, top, ids, billed, counts, chars, synthetic)
 
-    def export(self, embedding: Embedding, folder: Location, checkpoint: Location) -> tuple[TrainingJob, int]:
-        """Writes shards into `folder`. Returns the job, and the length of the longest training input."""
-        spark, recipe, codes = (self.snapshot.tables.spark, self.recipe, self.labels.labels + self.labels.unseen)
+    @property
+    def codes(self) -> tuple[Code, ...]:
+        """The labels, then the codes that only the held-out encounters have."""
+        return self.labels.labels + self.labels.unseen
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        """For the run's record."""
+        versions = {f"table_version.{table}": number for table, number in self.snapshot.versions.items()}
+        return self.recipe.model_dump(mode="json") | versions | {"synthetic": self.synthetic}
+
+    def with_notes(self) -> DataFrame:
+        tasks = task_count(self.snapshot.tables.spark, self.chars)
+        return with_notes(self.encounters, self.snapshot["notes"], self.recipe.categories, tasks)
+
+    def export(self, vocabulary: Vocabulary, folder: Location, ranks: int) -> tuple[list[Shard], list[Shard]]:
+        """Writes shards into `folder`. Returns each rank's, for training and held out."""
         log.info("Exporting %d training and %d held-out encounters", self.counts["train"], self.counts["dev"])
-        corpus = with_notes(self.encounters, self.snapshot["notes"], recipe.categories, task_count(spark, self.chars))
-        files = recipe.workers * math.ceil(self.chars / _CHARS_A_FILE / recipe.workers)
-        with session_settings(spark, ARROW_BATCH_LIMITS):
-            export_shards(with_gold(corpus, self.snapshot["billed_codes"], codes), embedding.vocabulary, folder, files)
-        train, dev = (deal_shards(folder / f"role={role}", recipe.workers) for role in ("train", "dev"))
+        files = ranks * math.ceil(self.chars / _CHARS_A_FILE / ranks)
+        with session_settings(self.snapshot.tables.spark, ARROW_BATCH_LIMITS):
+            export_shards(with_gold(self.with_notes(), self.billed, self.codes), vocabulary, folder, files)
+        train, dev = (deal_shards(folder / f"role={role}", ranks) for role in ("train", "dev"))
         if not (train[0].rows and dev[0].rows):
             raise MedcodeError("The labelled notes hold no words, only punctuation or long numbers. Check the export.")
-        written = spark.read.parquet((folder / "role=train").glob_escaped)
-        longest = min(written.selectExpr("max(length(tokens)) DIV 4").collect()[0][0], recipe.segment_tokens)
-        prior = torch.tensor(self.labels.counts) / (self.counts["train"] + 1)
-        job = TrainingJob(
-            settings=recipe.part(LoopSettings),
-            network=partial(Mvc, recipe.part(MvcSettings), dimensions=recipe.dimensions, prior=prior, longest=longest),
-            vectors=embedding.vectors,
-            titles=_encode_titles(self.labels, embedding.vocabulary),
-            codes=codes,
-            train=train,
-            dev=dev,
-            checkpoint=checkpoint,
+        return train, dev
+
+    def save(self, packed: Packed, threshold: float) -> Location:
+        recipe, (settings, files) = self.recipe, packed
+        manifest = Manifest(
+            kind=recipe.kind,
+            systems=self.labels.systems,
+            categories=recipe.categories,
+            threshold=threshold,
+            settings=settings,
+            recipe=recipe.model_dump(mode="json"),
+            splits=recipe.splits,
+            table_versions=dict(self.snapshot.versions),
+            synthetic=self.synthetic,
+            labels=self.labels.labels,
+            descriptions=self.labels.titles,
+            top_codes=self.top_codes,
         )
-        return job, longest
-
-
-def _encode_titles(labels: LabelSet, vocabulary: Vocabulary) -> np.ndarray:
-    titles = np.zeros((len(labels.titles), _TITLE_TOKENS), np.int32)
-    for row, title in zip(titles, labels.titles, strict=True):
-        ids = vocabulary.encode([title or ""]).ids[:_TITLE_TOKENS]
-        row[: len(ids)] = ids
-    return titles
+        return save_model(self.snapshot.tables.lakehouse.models, manifest, files)

@@ -2,21 +2,48 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator
 
-from medcode_spark.corpus.settings import CaseSettings, LabelSettings, TextSettings
+from medcode_spark.corpus.settings import CaseSettings, Names, TextSettings, TopSettings
 from medcode_spark.fitting.settings import BertSettings, CrfSettings, FitSettings, LinkerSettings
-from medcode_spark.models.mvc_settings import MvcSettings
+from medcode_spark.models.settings import LeamSettings, MvcSettings
+from medcode_spark.models.svm import SvmSettings
 from medcode_spark.settings import Settings
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.training.settings import LoopSettings, Word2VecSettings
 
 
-class MvcRecipe(MvcSettings, LoopSettings, Word2VecSettings, TextSettings, LabelSettings, Tokenizer):
-    kind: Literal["mvc"]
+class ShardRecipe(TextSettings, TopSettings, Tokenizer):
+    """Trained on token shards, so on any number of encounters."""
+
+    kind: str
+
+
+class NetworkRecipe(LoopSettings, Word2VecSettings, ShardRecipe):
     workers: PositiveInt = 1
     engine: Literal["horovod", "torch"] | None = None
     """None means one process for one worker, and Horovod for more."""
+    new_codes: Names | None = None
+    """Codes to learn from their titles alone, each as `SYSTEM:CODE`."""
+
+    @field_validator("new_codes")
+    @classmethod
+    def _need_title_examples(cls, codes: Names | None, info: ValidationInfo) -> Names | None:
+        if codes and not info.data.get("title_examples"):
+            raise ValueError("they are learnt from title_examples, so set that too, or train mvc-titles")
+        return codes
+
+
+class MvcRecipe(MvcSettings, NetworkRecipe):
+    kind: Literal["mvc"]
+
+
+class LeamRecipe(LeamSettings, NetworkRecipe):
+    kind: Literal["leam"]
+
+
+class SvmRecipe(SvmSettings, ShardRecipe):
+    kind: Literal["svm"]
 
 
 class CrfRecipe(CrfSettings, CaseSettings):
@@ -45,9 +72,11 @@ class AutoRecipe(Settings):
 
 
 CaseRecipe = CrfRecipe | BertRecipe | LinkerRecipe | EnsembleRecipe
-Recipe = MvcRecipe | CaseRecipe | AutoRecipe
+Recipe = NetworkRecipe | SvmRecipe | CaseRecipe | AutoRecipe
 KINDS: dict[str, type[Recipe]] = {
     "mvc": MvcRecipe,
+    "leam": LeamRecipe,
+    "svm": SvmRecipe,
     "crf": CrfRecipe,
     "bert": BertRecipe,
     "linker": LinkerRecipe,

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
@@ -16,7 +16,7 @@ from medcode_spark.settings import Settings
 from medcode_spark.storage import Location, PathLike
 
 RecipeLike = PathLike | Recipe
-AUTO_CHOICES = {"linker": "linker", "mvc-rlda": "mvc"}
+AUTO_CHOICES = ("linker", "mvc-rlda")
 _MOST_EXTENSIONS = 10
 
 
@@ -47,8 +47,19 @@ def load_recipe(recipe: RecipeLike, overrides: Mapping[str, Any] | None = None) 
 
 def load_choice(auto: AutoRecipe, name: str) -> Recipe:
     """One of `AUTO_CHOICES`, with those of the settings that it has."""
-    known = KINDS[AUTO_CHOICES[name]].model_fields
-    return load_recipe(name, {key: value for key, value in auto.settings.items() if key in known})
+    return load_each(AUTO_CHOICES, auto.settings, "auto")[AUTO_CHOICES.index(name)]
+
+
+def load_each(recipes: Sequence[RecipeLike], settings: Mapping[str, Any], purpose: str) -> list[Recipe]:
+    """Each recipe with those of the settings that it has. A setting that none has is a mistake."""
+    loaded = [load_recipe(recipe) for recipe in recipes]
+    known = {key for recipe in loaded for key in type(recipe).model_fields}
+    if unknown := [_not_a_setting(str(key), purpose, known) for key in settings if key not in known]:
+        raise MedcodeError(f"Bad settings: {'; '.join(unknown)}.")
+    return [
+        load_recipe(recipe, {key: value for key, value in settings.items() if key in type(recipe).model_fields})
+        for recipe in loaded
+    ]
 
 
 def load_members(ensemble: EnsembleRecipe) -> list[CrfRecipe | BertRecipe | LinkerRecipe]:
@@ -77,13 +88,8 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
 
 
 def _load_auto(settings: dict[str, Any]) -> AutoRecipe:
-    known = {key for kind in AUTO_CHOICES.values() for key in KINDS[kind].model_fields}
-    if unknown := [_not_a_setting(str(key), "auto", known) for key in settings if key not in known]:
-        raise MedcodeError(f"Bad settings: {'; '.join(unknown)}.")
-    auto = AutoRecipe(kind="auto", settings=settings)
-    for name in AUTO_CHOICES:
-        load_choice(auto, name)
-    return auto
+    load_each(AUTO_CHOICES, settings, "auto")
+    return AutoRecipe(kind="auto", settings=settings)
 
 
 def _read(name: str, depth: int, beside: Location | None = None) -> dict[str, Any]:
@@ -116,7 +122,8 @@ def _describe(problem: Mapping[str, Any], kind: str) -> str:
     key = str(problem["loc"][0])
     if problem["type"] == "extra_forbidden":
         return _not_a_setting(key, kind, KINDS[kind].model_fields)
-    return f"{key}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message[0].lower()}{message[1:]}"
 
 
 def _not_a_setting(key: str, kind: str, known: Collection[str]) -> str:

@@ -29,12 +29,16 @@ def check_name(name: str) -> None:
         raise MedcodeError(f"{name!r} cannot name a model. Use letters, digits, `_`, `-` and `.`.")
 
 
+def points_elsewhere() -> bool:
+    return mlflow.is_tracking_uri_set()
+
+
 class Registry:
     def __init__(self, store: Location | None, models: Location) -> None:
         """`store` is a local folder for a SQLite store, used unless MLflow has been pointed elsewhere."""
         self._models = models
         self._artifacts: Location | None = None
-        if mlflow.is_tracking_uri_set():
+        if points_elsewhere():
             self._client = mlflow.MlflowClient()
             return
         if store is None:
@@ -48,14 +52,18 @@ class Registry:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._client = mlflow.MlflowClient(uri, uri)
 
-    def start_run(self, name: str, parameters: Mapping[str, Any]) -> str:
-        run_id = self._client.create_run(self._experiment_id(), run_name=name).info.run_id
+    def start_run(self, name: str, parameters: Mapping[str, Any], parent: str | None = None) -> str:
+        tags = {"mlflow.parentRunId": parent} if parent else None
+        run_id = self._client.create_run(self._experiment_id(), tags=tags, run_name=name).info.run_id
         self._client.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
         return run_id
 
     def log_metrics(self, run_id: str, metrics: Mapping[str, float], step: int = 0) -> None:
         now = int(time.time() * 1000)
         self._client.log_batch(run_id, metrics=[Metric(key, value, now, step) for key, value in metrics.items()])
+
+    def log_page(self, run_id: str, name: str, page: str) -> None:
+        self._client.log_text(run_id, page, name)
 
     def set_status(self, run_id: str, status: str) -> None:
         self._client.set_terminated(run_id, status)
@@ -95,6 +103,9 @@ class Registry:
         if match := _REFERENCE.fullmatch(reference):
             name, alias, number = match.groups()
             try:
+                if alias == "latest":  # MLflow keeps this name for itself, but not every registry resolves it
+                    versions = self._client.search_model_versions(f"name='{name}'")
+                    number = str(max((int(one.version) for one in versions), default=0))
                 if number:
                     return self._client.get_model_version(name, number)
                 return self._client.get_model_version_by_alias(name, alias or CHAMPION)

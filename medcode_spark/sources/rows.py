@@ -14,7 +14,7 @@ from medcode_spark.records import Code
 Row = dict[str, Any]
 """Some of `SCHEMA`'s columns. `kind` says what the row is:
 
-note, encounter, patient, code, title, mention, split: a record to load.
+note, encounter, patient, code, title, mention, split, subset: a record to load.
 marked_as_error: a note to retract. no_code: an encounter that a code table lists without a code.
 blank, duplicate, mention_without_code: an input row that holds nothing new.
 public_title, problem: made by the reader, so not counted as input.
@@ -41,6 +41,7 @@ SCHEMA = pa.schema(
         "title": pa.string(),
         "spans": pa.list_(pa.list_(pa.int32())),
         "split": pa.string(),
+        "subset": pa.string(),
         "sex": pa.string(),
     }
 )

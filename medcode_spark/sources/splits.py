@@ -8,24 +8,28 @@ from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
 from medcode_spark.sources.rows import Row, SourceFile
 from medcode_spark.storage import Location
 
+_TOP = "50"
+
 
 def split_files(folder: Location) -> list[SourceFile]:
     present = {file.name.lower(): file for file in folder.children()}
     files = []
     for split in ("train", "dev", "test"):
-        names = [f"{split}_{subset}_hadm_ids.csv" for subset in ("full", "50")]
-        file = next((present[name] for name in names if name in present), None)
-        if file is None:
+        names = [f"{split}_{subset}_hadm_ids.csv" for subset in ("full", _TOP)]
+        found = [present[name] for name in names if name in present]
+        if not found:
             raise InputError(f"{folder} has no {names[0]}. Split files hold one admission id a line.")
-        read = partial(read_without_header, file, ["hadm_id"], partial(_row, split), delimiter=",")
-        files.append(SourceFile(file.name, read))
+        for file, kind in zip(found, ("split", "subset"), strict=False):
+            subset = _TOP if file.name.lower() == names[1] else None
+            convert = partial(_row, {"kind": kind, "split": split, "subset": subset})
+            files.append(SourceFile(file.name, partial(read_without_header, file, ["hadm_id"], convert, delimiter=",")))
     return files
 
 
-def _row(split: str, cells: Cells) -> Row:
+def _row(listed: Row, cells: Cells) -> Row:
     encounter_id = cells.id("hadm_id")
     if encounter_id.lower() == "hadm_id":
         return {"kind": "blank"}
     if not re.fullmatch(r"[\w.:-]+", encounter_id, re.ASCII):
         raise BadCell("the line is not one admission id")
-    return {"kind": "split", "encounter_id": encounter_id, "split": split}
+    return listed | {"encounter_id": encounter_id}

@@ -15,13 +15,13 @@ from medcode_spark.storage import Location
 # What makes two rows of a kind the same record, and what they must then agree on.
 _IDENTITY = """CASE
     WHEN kind IN ('note', 'marked_as_error') THEN array('note', note_id)
-    WHEN kind IN ('encounter', 'split') THEN array(kind, encounter_id)
+    WHEN kind IN ('encounter', 'split', 'subset') THEN array(kind, encounter_id)
     WHEN kind = 'patient' THEN array(kind, patient_id)
     WHEN kind IN ('code', 'title', 'mention') THEN array(kind, encounter_id, note_id, system, code, to_json(spans))
     ELSE array(kind, file, problem) END"""
-_CONTENT = """CASE WHEN kind IN ('note', 'marked_as_error', 'encounter', 'split', 'patient', 'title') THEN
+_CONTENT = """CASE WHEN kind IN ('note', 'marked_as_error', 'encounter', 'split', 'subset', 'patient', 'title') THEN
     xxhash64(to_json(struct(kind, encounter_id, patient_id, category, at, until, text_hash, title, split, sex))) END"""
-_LOADED_KINDS = ("note", "encounter", "patient", "code", "title", "mention", "split")
+_LOADED_KINDS = ("note", "encounter", "patient", "code", "title", "mention", "split", "subset")
 
 
 def stage(spark: SparkSession, source: Source, folder: Location) -> DataFrame:

@@ -18,6 +18,7 @@ _DEV_AND_TEST_PERCENT = 10
 
 def table_updates(staged: DataFrame, read: Callable[[str], DataFrame], source: str) -> list[Update]:
     """In commit order: a note or code never appears before its encounter."""
+    listed = staged.where("subset IS NOT NULL").select("encounter_id", "subset", "split")
     return [
         _patients(staged),
         _encounters(staged, read("encounters"), source),
@@ -25,6 +26,7 @@ def table_updates(staged: DataFrame, read: Callable[[str], DataFrame], source: s
         _billed_codes(staged),
         _mentions(staged, read("mentions")),
         _notes(staged),
+        *([] if listed.isEmpty() else [Update("subsets", listed, scope=listed.select("subset"))]),
     ]
 
 
@@ -118,7 +120,7 @@ def _titles(staged: DataFrame, current: DataFrame) -> Update:
 def _encounters(staged: DataFrame, current: DataFrame, source: str) -> Update:
     listed = F.col("kind") == "encounter"
     incoming = (
-        staged.where("encounter_id IS NOT NULL")
+        staged.where("encounter_id IS NOT NULL AND kind != 'subset'")
         .groupBy("encounter_id")
         .agg(
             F.coalesce(F.max(F.when(listed, F.col("patient_id"))), F.max("patient_id")).alias("new_patient"),

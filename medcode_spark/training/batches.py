@@ -5,6 +5,7 @@ from itertools import chain, count, islice, repeat
 
 import numpy as np
 
+from medcode_spark.text.vocabulary import PADDING
 from medcode_spark.training.shards import Example
 
 _BATCHES_A_WINDOW = 32
@@ -34,6 +35,16 @@ def epoch_batches(
                     yield batch
 
     return islice(chain(batches(), repeat([])), steps)
+
+
+def with_titles(example: Example, titles: np.ndarray, count: int, random: np.random.Generator) -> Example:
+    """Writes the titles of random labels into the text. Most codes have few real examples, and a title is one more."""
+    titled = np.flatnonzero(titles[:, 0] != PADDING)
+    labels = random.choice(titled, min(count, len(titled)), replace=False)
+    words = titles[labels]
+    places = np.broadcast_to(random.integers(len(example.tokens) + 1, size=(len(labels), 1)), words.shape)
+    tokens = np.insert(example.tokens, places[words != PADDING], words[words != PADDING])
+    return Example(tokens, np.union1d(example.labels, labels))
 
 
 def _random_segment(example: Example, length: int, random: np.random.Generator) -> Example:

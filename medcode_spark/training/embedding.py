@@ -1,6 +1,7 @@
 """A vocabulary with its word vectors, as a stored artefact."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,14 @@ FORMAT_VERSION = 1
 class Embedding:
     vocabulary: Vocabulary
     vectors: np.ndarray
+
+    def with_words_of(self, texts: Iterable[str], seed: int) -> "Embedding":
+        """Gives the words that it lacks a random vector each. The texts must be public, as titles are."""
+        tokenizer, words = self.vocabulary.tokenizer, self.vocabulary.words
+        new = sorted(set(tokenizer.words("\n".join(texts))) - set(words))
+        vectors = np.random.default_rng(seed).standard_normal((len(new), self.vectors.shape[1]), np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return Embedding(Vocabulary([*words, *new], tokenizer), np.vstack([self.vectors, vectors]))
 
     def write(self, folder: Location, provenance: dict[str, Any]) -> None:
         (folder / "vectors.safetensors").write_bytes(safetensors.numpy.save({"vectors": self.vectors}))

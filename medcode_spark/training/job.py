@@ -1,5 +1,6 @@
 """Everything that a rank needs in order to train. It is pickled and sent to each one."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -46,3 +47,10 @@ class Progress:
     @property
     def best(self) -> dict[str, float]:
         return self.history[self.best_epoch]
+
+    def is_over(self, settings: LoopSettings) -> bool:
+        return (
+            self.epoch - self.best_epoch > settings.patience
+            or self.epoch >= settings.max_epochs
+            or self.step >= (settings.max_steps or math.inf)
+        )

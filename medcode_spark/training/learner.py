@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from medcode_spark.text.vocabulary import PADDING, UNKNOWN
+from medcode_spark.training.batches import with_titles
 from medcode_spark.training.engine import Engine
 from medcode_spark.training.job import TrainingJob
 from medcode_spark.training.shards import Example
@@ -37,6 +38,7 @@ class Learner:
     def __init__(self, job: TrainingJob, engine: Engine) -> None:
         settings = job.settings
         self._engine, self._titles, self._seed = engine, job.titles, settings.seed
+        self._title_examples = settings.title_examples
         torch.manual_seed(settings.seed)
         self._network = job.network().to(engine.device)
         self._embedding = nn.Parameter(torch.tensor(job.vectors, device=engine.device))
@@ -50,7 +52,11 @@ class Learner:
         """One update on all ranks' batches together. Returns the summed loss of this rank's."""
         engine, examples = self._engine, batch or [_FILLER]
         # Seeding by step number leaves no random state for a checkpoint to lose.
-        torch.manual_seed(int(np.random.SeedSequence([self._seed, number, engine.rank]).generate_state(1)[0]))
+        seeds = np.random.SeedSequence([self._seed, number, engine.rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        if self._title_examples:
+            random = np.random.default_rng(seeds)
+            examples = [with_titles(example, self._titles, self._title_examples, random) for example in examples]
         gold = np.zeros((len(examples), len(self._titles)), np.float32)
         for row, example in zip(gold, examples, strict=True):
             row[example.labels] = 1

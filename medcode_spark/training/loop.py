@@ -17,7 +17,6 @@ from medcode_spark.training.learner import Learner
 from medcode_spark.training.shards import Example
 
 _DEV_BATCH_EXAMPLES, _DEV_BATCH_TOKENS = 16, 16_000
-_THRESHOLD_FREE_METRICS = ("map", "pr_auc", "precision_at_8", "micro_f1_at_half")
 
 
 def fit(job: TrainingJob, engine: Engine, report: Callable[[Progress], None] = lambda _: None) -> None:
@@ -28,6 +27,7 @@ def fit(job: TrainingJob, engine: Engine, report: Callable[[Progress], None] = l
         saved = Checkpoint.read(job.checkpoint)
         learner.restore(saved.groups)
         progress, best = saved.progress, saved.groups.get("best", {})
+        progress.finished = progress.finished and progress.is_over(settings)  # the limits may have been raised
         del saved
     steps_an_epoch = math.ceil(max(shard.rows for shard in job.train) / settings.batch_size)
 
@@ -76,23 +76,15 @@ def _end_epoch(job: TrainingJob, engine: Engine, learner: Learner, progress: Pro
     for batch in _dev_batches(engine.read(job.dev[engine.rank].files, None)):
         tally.add(learner.scores(batch), [example.labels for example in batch])
     tally.totals[:] = over_all_ranks(tally.totals).numpy()
-    threshold, micro_f1 = tally.best_threshold()
-    metrics = tally.metrics()
-    progress.history.append(
-        {"loss": loss / examples, "tokens_per_second": tokens / seconds * engine.size}
-        | {"threshold": threshold, "dev_micro_f1": micro_f1}
-        | {f"dev_{name}": metrics[name] for name in _THRESHOLD_FREE_METRICS}
-    )
-    improved = progress.best_epoch < 0 or micro_f1 > progress.best["dev_micro_f1"]
+    threshold, metrics = tally.held_out()
+    speed = tokens / seconds * engine.size
+    progress.history.append({"loss": loss / examples, "tokens_per_second": speed, "threshold": threshold, **metrics})
+    improved = progress.best_epoch < 0 or metrics["dev_micro_f1"] > progress.best["dev_micro_f1"]
     if improved:
         progress.best_epoch = progress.epoch
-    progress.finished = (
-        progress.epoch - progress.best_epoch >= job.settings.patience
-        or progress.epoch + 1 >= job.settings.max_epochs
-        or progress.step == job.settings.max_steps
-    )
     progress.epoch += 1
     progress.batch, progress.sums = 0, Progress().sums
+    progress.finished = progress.is_over(job.settings)
     return improved
 
 

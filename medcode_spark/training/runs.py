@@ -34,7 +34,9 @@ class Run:
             if (folder / "run.json").exists() and (
                 run := cls(folder, **(folder / "run.json").read_json())
             ).checkpoint.exists():
-                changed = [key for key in recipe if key not in _MAY_CHANGE and recipe[key] != run.recipe.get(key)]
+                changed = [
+                    key for key, value in run.recipe.items() if key not in _MAY_CHANGE and recipe.get(key) != value
+                ]
                 if changed:
                     earlier = ", ".join(f"{key}={run.recipe.get(key)}" for key in changed)
                     raise MedcodeError(f"The unfinished run had {earlier}. Resume with that, or leave out --resume.")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from medcode_spark.settings import Settings
 
@@ -19,6 +19,8 @@ class LoopSettings(Settings):
     max_steps: PositiveInt | None = None
     patience: PositiveInt = 10
     segment_tokens: PositiveInt = 10_000
+    title_examples: NonNegativeInt = 0
+    """How many titles of random codes are written into each example, which then has those codes too."""
     checkpoint_steps: PositiveInt = 1000
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
 

@@ -13,11 +13,14 @@ from medcode_spark.errors import InputError
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
 from medcode_spark.storage import Location
 from tests.support.clinic import save_fitted
-from tests.support.models import DEVICE, save_random_mvc
+from tests.support.models import DEVICE, save_random_leam, save_random_mvc, save_random_svm
 
 MAKERS = {
     "mvc": save_random_mvc,
     "mvc-softmax": partial(save_random_mvc, attention="softmax"),
+    "caml": partial(save_random_mvc, attention="softmax", filter_bias=True, kernel_sizes=(4,), length_term=False),
+    "leam": save_random_leam,
+    "svm": save_random_svm,
     **{kind: partial(save_fitted, kind) for kind in ("crf", "bert", "linker", "linker-untrained", "ensemble")},
 }
 TEXTS = [
@@ -83,7 +86,7 @@ def test_empty_and_huge_inputs(folder):
     empty = [Encounter("a", ()), Encounter("b", (Note("n", " .\n"),))]
     assert model.suggest([]) == []
     assert model.suggest(empty, min_score=0) == [[], []]
-    repeats = 60_000 if model.manifest.kind == "mvc" else 3_000  # many blocks, of either size
+    repeats = 60_000 if model.manifest.kind in ("mvc", "leam", "svm") else 3_000  # many blocks, of either size
     (found,) = model.suggest([Encounter("c", (Note("n", "fever and cough " * repeats),))], min_score=0, top=2)
     assert [0 <= code.score <= 1 for code in found] == [True, True]
     with pytest.raises(InputError, match="the limit is 10,000,000"):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.reference import literal_features, literal_logits, literal_loss
 from medcode_spark.models.mvc_device import DeviceMvc
 from medcode_spark.models.mvc_fast import FastMvc
-from medcode_spark.models.mvc_settings import MvcSettings
+from medcode_spark.models.settings import MvcSettings
 from tests.support.models import DEVICE, LABELS, as_arrays, random_network
 
 ATTENTIONS = st.sampled_from(["linear", "softmax"])

@@ -1,6 +1,7 @@
 import pytest
 
 from medcode_spark.errors import MedcodeError
+from medcode_spark.recipes.ablations import ablation_between, ablations, unregularised_twin
 from medcode_spark.recipes.kinds import KINDS
 from medcode_spark.recipes.recipe import load_choice, load_members, load_recipe, parse_overrides, shipped_recipes
 from tests.support.lakehouse import REPOSITORY
@@ -46,9 +47,43 @@ def test_a_bad_file(tmp_path, content, cause):
 
 
 def test_the_docs_list_every_setting():
-    pages = "".join((REPOSITORY / "docs" / page).read_text() for page in ("training.md", "span-coders.md"))
+    pages = "".join(
+        (REPOSITORY / "docs" / page).read_text() for page in ("training.md", "span-coders.md", "experiments.md")
+    )
     names = {name for kind, recipe in KINDS.items() if kind != "auto" for name in recipe.model_fields}
     assert [name for name in names if f"`{name}`" not in pages] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "widest", "filters", "weight"),
+    [
+        ("mvc-lda-dis50", 8, 90, 0),
+        ("mvc-lda-dis", 12, 70, 0),
+        ("mvc-lda-full", 14, 90, 0),
+        ("mvc-rlda-dis50", 12, 90, 0.005),
+        ("mvc-rlda-dis", 12, 90, 0.0005),
+        ("mvc-rlda-full", 12, 90, 0.0005),
+    ],
+)
+def test_table_2(name, widest, filters, weight):
+    recipe = load_recipe(name)
+    assert recipe.kernel_sizes == (widest - 6, widest - 4, widest - 2, widest)
+    assert (recipe.filters, recipe.description_weight, recipe.numbers) == (filters, weight, "drop")
+    assert (recipe.top_codes == 50, recipe.categories is None) == (name.endswith("50"), name.endswith("full"))
+
+
+def test_ablations_and_twins_are_recognised_by_their_settings():
+    def values(name, **settings):
+        return load_recipe(name, settings).model_dump(mode="json")
+
+    whole = values("mvc-rlda")
+    assert [ablation_between(whole, values("mvc-rlda", **change)) for change in ablations(whole).values()] == [
+        *("regulariser", "multi-view", "length-term", "other-notes")
+    ]
+    assert ablation_between(whole, values("mvc-lda", filters=3)) is None
+    assert list(ablations(values("caml"))) == ["other-notes"]
+    others = [values(name) for name in ("flat-svm", "caml", "mvc-lda-full", "mvc-lda-dis", "mvc-rlda-dis")]
+    assert [unregularised_twin(recipe, others) for recipe in others] == [None, None, None, None, 3]
 
 
 def test_bert_has_the_papers_schedule():
@@ -74,6 +109,7 @@ def test_members_take_their_own_settings_and_the_ensembles_seed():
     ("name", "settings", "cause"),
     [
         ("crf", {"filters": 3}, "filters is not a setting of crf"),
+        ("mvc-rlda", {"new_codes": ["ICD10CM:U07.1"]}, "new_codes: they are learnt from title_examples"),
         ("auto", {"split": "dev"}, "did you mean splits"),
         ("auto", {"folds": 1}, "folds: input should be greater"),
         ("linker", {"kind": ["x"]}, "kind must be one of"),

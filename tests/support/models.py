@@ -6,11 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
+from scipy.sparse import csr_array
 
-from medcode_spark.coders import mvc
+from medcode_spark.coders import leam, mvc, svm
 from medcode_spark.coders.manifest import Manifest, save_model
+from medcode_spark.models.leam import Leam
 from medcode_spark.models.mvc import Mvc
-from medcode_spark.models.mvc_settings import MvcSettings
+from medcode_spark.models.settings import LeamSettings, MvcSettings
+from medcode_spark.models.svm import Svm
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
 from medcode_spark.text.tokenizer import Tokenizer
@@ -22,6 +25,7 @@ from medcode_spark.training.shards import deal_shards
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SMALL = {"dimensions": 24, "filters": 24, "kernel_sizes": [3, 5], "max_epochs": 8, "learning_rate": 0.005}
 WORDS = ["fever", "cough", "no", "renal", "failure", "type", "1", "2", "diabetes", "neumonia", "the", "and"]
+VOCABULARY = Vocabulary(WORDS, Tokenizer())
 LABELS = [Code("ICD9CM", f"40{digit}.9") for digit in range(5)] + [
     Code("ICD9Proc", f"3{digit}.1") for digit in range(2)
 ]
@@ -48,9 +52,37 @@ def save_random_mvc(folder, change=None, **overrides):
     weights = as_arrays(random_network(settings)[1])
     if change:
         change(weights)
-    described, files = mvc.pack(settings, Vocabulary(WORDS, Tokenizer()), weights, 200)
+    return _save(folder, "mvc", *mvc.pack(settings, VOCABULARY, weights, 200))
+
+
+def random_leam(radius=2):
+    torch.manual_seed(0)
+    network = Leam(
+        LeamSettings(radius=radius), prior=torch.full((len(LABELS),), 0.3), titles=torch.randn(len(LABELS), 8)
+    )
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter.normal_(0, 0.5)
+    embedding = torch.randn(len(VOCABULARY), 8)
+    embedding[0] = 0
+    return network.eval(), {"embedding": embedding, **dict(network.named_parameters())}
+
+
+def save_random_leam(folder):
+    return _save(folder, "leam", *leam.pack(LeamSettings(), VOCABULARY, as_arrays(random_leam()[1])))
+
+
+def save_random_svm(folder):
+    random, nodes = np.random.default_rng(0), len(LABELS) + 1
+    weights = csr_array(random.normal(0, 0.3, (len(VOCABULARY), nodes)).astype(np.float32))
+    paths = np.array([[nodes - 1 if label % 2 else label, label] for label in range(len(LABELS))], np.int32)
+    model = Svm(np.ones(len(VOCABULARY), np.float32), weights, np.zeros(nodes, np.float32), paths)
+    return _save(folder, "svm", *svm.pack(VOCABULARY, model))
+
+
+def _save(folder, kind, described, files):
     manifest = Manifest(
-        kind="mvc",
+        kind=kind,
         systems=("ICD9CM", "ICD9Proc"),
         threshold=0.6,
         settings=described,

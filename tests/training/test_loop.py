@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from medcode_spark.errors import MedcodeError
 from medcode_spark.storage import Location
-from medcode_spark.training.batches import epoch_batches
+from medcode_spark.training.batches import epoch_batches, with_titles
 from medcode_spark.training.checkpoint import Checkpoint
 from medcode_spark.training.engine import Engine
 from medcode_spark.training.loop import fit
@@ -57,6 +57,22 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, killed
         del epoch["tokens_per_second"]
     assert resumed.progress == unbroken.progress
     torch.testing.assert_close(resumed.groups, unbroken.groups, rtol=0, atol=0)
+
+
+def test_a_finished_run_goes_on_once_its_limit_is_raised(tmp_path):
+    unbroken = result_of(small_job(tmp_path, checkpoint="unbroken", title_examples=2))
+    assert result_of(small_job(tmp_path, max_epochs=1, title_examples=2)).progress.finished
+    torch.testing.assert_close(result_of(small_job(tmp_path, title_examples=2)).groups, unbroken.groups, rtol=0, atol=0)
+
+
+@given(st.integers(0, 6), st.integers(0, 100))
+def test_titles_go_into_an_example_whole_and_bring_their_labels(count, seed):
+    titles = np.array([[20, 21, 22], [0, 0, 0], [30, 0, 0], [40, 41, 0]])
+    tokens, labels = with_titles(Example(np.arange(2, 8), np.array([1])), titles, count, np.random.default_rng(seed))
+    assert tokens[tokens < 20].tolist() == list(range(2, 8))
+    assert len(labels) == 1 + min(count, 3)
+    for label, title in {0: "20 21 22", 2: "30", 3: "40 41"}.items():
+        assert (title in " ".join(map(str, tokens))) == (label in labels)
 
 
 def test_shards_and_the_checkpoint_may_be_at_a_storage_uri(tmp_path):

@@ -1,0 +1,94 @@
+"""Commands that train many models to answer one question."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from medcode_spark.cli import reports
+from medcode_spark.cli.options import (
+    JsonOption,
+    LakehouseOption,
+    RecipeArgument,
+    ReportOption,
+    SetOption,
+    SplitOption,
+    chosen_lakehouse,
+    session,
+)
+from medcode_spark.cli.output import print_json, print_table
+
+
+def tune(
+    recipe: RecipeArgument = "mvc-rlda",
+    name: Annotated[str, typer.Option(help="The search's name. Repeat it to resume.")] = "tuning",
+    trials: Annotated[int, typer.Option(min=1, help="How many settings to try in all.")] = 49,
+    epochs: Annotated[int, typer.Option(min=1, help="The most that a trial trains.")] = 27,
+    overrides: SetOption = None,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Search MVC's kernel sizes, filters and regulariser with Hyperband."""
+    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
+
+    chosen, place = load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require()
+    from medcode_spark.pipelines.tune import tune
+
+    result = tune(session(), place, chosen, name=name, trials=trials, epochs=epochs)
+    if as_json:
+        print_json(result)
+        return
+    names = list(result.trials[0].choices)
+    rows = ([t.number, *(str(t.choices[key]) for key in names), t.state, *t.scores[-1:]] for t in result.trials)
+    print_table(["trial", *names, "state", "held-out micro-F1"], rows)
+    best = ", ".join(f"{key}={value}" for key, value in result.best.items())
+    print(f"Best{' on synthetic data' * result.synthetic}: {best}. Train it with:\n")
+    print(f"  medcode train {shlex.quote(result.recipe)} --name NAME")
+
+
+def ablate(
+    recipe: RecipeArgument = "mvc-rlda",
+    name: Annotated[str, typer.Option(help="The whole model's name, which starts the others'.")] = "ablation",
+    split: SplitOption = "dev",
+    overrides: SetOption = None,
+    report: ReportOption = None,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train MVC whole and without each of its parts. Repeat it to resume."""
+    from medcode_spark.pipelines.ablate import ablate
+    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
+
+    chosen, place = load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require()
+    result = ablate(session(), place, chosen, name=name, split=split, report=report)
+    if as_json:
+        print_json(result)
+        return
+    for part, reason in result.skipped.items():
+        print(f"Skipped {part}: {reason}.")
+    reports.show_comparison([result.whole, *result.without.values()])
+
+
+def reproduce(
+    name: Annotated[str, typer.Option(help="What the models' names start with.")] = "paper",
+    split: SplitOption = "test",
+    overrides: SetOption = None,
+    report: ReportOption = None,
+    lakehouse: LakehouseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the MVC-RLDA paper's Table 3, and print it beside the paper's. Repeat it to resume."""
+    from medcode_spark.pipelines.reproduce import as_tables, reproduce
+    from medcode_spark.recipes.recipe import parse_overrides
+
+    settings, place = parse_overrides(overrides or ()), chosen_lakehouse(lakehouse).require()
+    result = reproduce(session(), place, name=name, settings=settings, split=split, report=report)
+    if as_json:
+        print_json(result)
+        return
+    for table in as_tables(result):
+        print(f"{table.title}. {table.note}")
+        print_table(
+            table.header, ([f"{text} ({below})" if below else text for text, below in row] for row in table.rows)
+        )
+    print(f"Report: {result.report}")
