@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, NamedTuple
 
 # Over ten times the longest stays in intensive care. A longer encounter is refused whole, never cut.
@@ -28,6 +29,7 @@ class Encounter:
 
     encounter_id: str
     notes: tuple[Note, ...]
+    discharged_on: date | None = None
 
     @property
     def has_text(self) -> bool:
@@ -66,7 +68,7 @@ class Suggestion(NamedTuple):
     assigned: bool
     evidence: tuple[Evidence, ...]
     flags: tuple[str, ...] = ()
-    """`parent` marks a category that is given because the model is unsure which of its codes applies."""
+    """Any of `parent`, `not_billable`, `excludes1`, `negated` and `family_history`."""
 
     def as_dict(self) -> dict[str, Any]:
         return self._asdict() | {"evidence": [passage._asdict() for passage in self.evidence]}

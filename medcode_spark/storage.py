@@ -20,6 +20,8 @@ from medcode_spark.errors import MedcodeError
 
 PathLike = str | os.PathLike[str]
 _ABANDONED_AFTER_SECONDS = 14 * 24 * 3600
+_ALONE = "alone+"
+_CLOCK_SLACK_SECONDS = 3600
 
 
 @dataclass(frozen=True, order=True)
@@ -78,9 +80,20 @@ class Location:
         names = (entry.rstrip("/").rpartition("/")[2] for entry in self.fs.ls(self.uri, detail=False))
         return sorted(self / name for name in names)
 
-    def make_folder(self) -> None:
-        if self.is_local:
+    def resolve(self, path: str) -> "Location":
+        """A path that may be relative to this folder."""
+        return Location.of(path if os.path.isabs(os.path.expanduser(path)) or ":/" in path else f"{self}/{path}")
+
+    def make_folder(self, *, close_if_empty: bool = False) -> None:
+        """For its owner alone, as is any parent that it has to make."""
+        if not self.is_local:
+            return
+        if not os.path.isdir(self.uri or "/"):
+            self.parent.make_folder()
             os.makedirs(self.uri, mode=0o700, exist_ok=True)
+        elif close_if_empty and not os.listdir(self.uri):
+            with suppress(OSError):  # a mounted volume has its own rules of access
+                os.chmod(self.uri, 0o700)
 
     def open(self, mode: str = "rb", **options: Any) -> IO[Any]:
         return self.fs.open(self.uri, mode, **options)
@@ -113,26 +126,47 @@ class Location:
             self.fs.rm(self.uri, recursive=True)
 
 
-def claim_scratch(parent: Location) -> Location:
+def claim_scratch(parent: Location, mark: str = "") -> Location:
     """A new folder named for this process, after clearing out those that killed processes left."""
     host = socket.gethostname()
     for folder in parent.children():
         started, pid, _, owner = [*folder.name.split("_", 3), "", "", ""][:4]
         if not (started.isdigit() and pid.isdigit()):
             continue
-        dead = owner == host and not psutil.pid_exists(int(pid))
+        dead = owner == host and not _is_running(int(pid), int(started))
         if dead or time.time() - int(started) > _ABANDONED_AFTER_SECONDS:
             folder.remove()
-    folder = parent / f"{int(time.time())}_{os.getpid()}_{uuid.uuid4().hex[:8]}_{host}"
+    folder = parent / f"{int(time.time())}_{os.getpid()}_{mark}{uuid.uuid4().hex[:8]}_{host}"
     folder.make_folder()
     return folder
 
 
-@contextmanager
-def scratch(parent: Location) -> Iterator[Location]:
-    """A folder for files that hold note text and must not outlive the job."""
-    folder = claim_scratch(parent)
+def _is_running(pid: int, since: int) -> bool:
+    """A process that started later has only inherited the number."""
     try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + _CLOCK_SLACK_SECONDS
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
+@contextmanager
+def scratch(parent: Location, *, alone: bool = False) -> Iterator[Location]:
+    """A folder for files that hold note text and must not outlive the job. It also tells other jobs of this one.
+
+    A job that must run `alone` does not start beside another, nor another beside it.
+    """
+    folder = claim_scratch(parent, _ALONE * alone)
+    try:
+        (folder / "job").write_bytes(b"")  # an object store has no empty folders
+        for other in parent.children():
+            if other != folder and other.name[:1].isdigit() and (alone or f"_{_ALONE}" in other.name):
+                raise MedcodeError(
+                    f"An erasure cannot run beside another job. Wait for the job that has {other} or, if it was "
+                    "killed on another host, remove that folder."
+                )
         yield folder
     finally:
         folder.remove()

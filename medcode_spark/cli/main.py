@@ -13,7 +13,7 @@ from importlib.metadata import PackageNotFoundError
 
 import typer
 
-from medcode_spark.cli import data, experiments, models, start, task
+from medcode_spark.cli import data, experiments, models, operations, start, task
 from medcode_spark.cli.output import one_line
 from medcode_spark.errors import MedcodeError, describe
 from medcode_spark.progress import log
@@ -30,7 +30,11 @@ for _command in (
     experiments.tune,
     experiments.ablate,
     experiments.reproduce,
-    models.code,
+    operations.code,
+    operations.runs,
+    operations.promote,
+    operations.split,
+    operations.erase,
     models.suggest,
     task.score,
     data.sql,

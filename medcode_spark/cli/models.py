@@ -8,6 +8,7 @@ from medcode_spark.cli import reports
 from medcode_spark.cli.options import (
     JsonOption,
     LakehouseOption,
+    MinScoreOption,
     ModelArgument,
     RecipeArgument,
     ReportOption,
@@ -17,8 +18,6 @@ from medcode_spark.cli.options import (
     session,
 )
 from medcode_spark.cli.output import print_json
-
-_MinScore = Annotated[float | None, typer.Option(min=0, max=1, help="The lowest score kept. Default: 0.01.")]
 
 
 def embed(
@@ -82,26 +81,10 @@ def evaluate(
         (print_json if as_json else reports.show_evaluation)(result)
 
 
-def code(
-    model: ModelArgument,
-    backfill: Annotated[bool, typer.Option("--backfill", help="Also recode what another model coded.")] = False,
-    min_score: _MinScore = None,
-    part_chars: Annotated[int | None, typer.Option(min=1, help="Commit after this much text.")] = None,
-    lakehouse: LakehouseOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """The nightly job: code the encounters that are new or changed."""
-    from medcode_spark.pipelines.code import code
-
-    place = chosen_lakehouse(lakehouse).require()
-    summary = code(session(download=False), place, model, backfill=backfill, min_score=min_score, part_chars=part_chars)
-    (print_json if as_json else reports.show_coding)(summary)
-
-
 def suggest(
     model: ModelArgument,
     files: Annotated[list[str], typer.Argument(help="UTF-8 text files, each one encounter.")],
-    min_score: _MinScore = None,
+    min_score: MinScoreOption = None,
     top: Annotated[int | None, typer.Option(min=1, help="At most this many codes a file.")] = None,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,

@@ -1,6 +1,7 @@
 """The options that commands share, and the session and lakehouse behind them."""
 
-from typing import TYPE_CHECKING, Annotated
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,7 +20,18 @@ ModelArgument = Annotated[str, typer.Argument(help="NAME (its champion), NAME@al
 RecipeArgument = Annotated[str, typer.Argument(help="A shipped recipe's name, or a YAML file.")]
 SplitOption = Annotated[str, typer.Option(help="The split to score.")]
 ReportOption = Annotated[str | None, typer.Option(help="The report's HTML file. Default: in the lakehouse's reports/.")]
+MinScoreOption = Annotated[float | None, typer.Option(min=0, max=1, help="The lowest score kept. Default: 0.01.")]
 SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")]
+
+
+def date_option(name: str, meaning: str) -> Any:
+    def parse(text: str) -> date:
+        try:
+            return date.fromisoformat(text)
+        except ValueError:
+            raise typer.BadParameter("write it as YYYY-MM-DD.") from None
+
+    return typer.Option(name, parser=parse, metavar="DATE", help=meaning)
 
 
 def chosen_lakehouse(lakehouse: str | None) -> Lakehouse:

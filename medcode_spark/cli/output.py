@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -21,7 +22,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(result, default=dataclasses.asdict))
+    print(
+        json.dumps(
+            result, default=lambda value: value.isoformat() if isinstance(value, date) else dataclasses.asdict(value)
+        )
+    )
 
 
 def one_line(text: str) -> str:

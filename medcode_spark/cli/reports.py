@@ -5,18 +5,23 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from medcode_spark.cli.output import one_line, print_counts, print_table
 from medcode_spark.records import Encounter, Suggestion
 
 if TYPE_CHECKING:
     from medcode_spark.pipelines.assess import Evaluation
-    from medcode_spark.pipelines.code import CodingSummary
     from medcode_spark.pipelines.demo import DemoResult
+    from medcode_spark.pipelines.erase import Erasure
     from medcode_spark.pipelines.ingest import IngestSummary
+    from medcode_spark.pipelines.ledger import CodingSummary
+    from medcode_spark.pipelines.promote import Promotion
     from medcode_spark.pipelines.score import SubtaskScores
     from medcode_spark.pipelines.trained import TrainingSummary
+
+_COUNTS = ("encounters", "coded", "unchanged", "no_text", "too_long", "failed")
+_RARE_COUNTS = ("unreadable", "outside_range", "pending")
 
 
 def show_ingest(summary: "IngestSummary") -> None:
@@ -48,9 +53,60 @@ def show_training(summary: "TrainingSummary") -> None:
 
 
 def show_coding(summary: "CodingSummary") -> None:
-    print(f"Run {summary.run_id} with {summary.model} took {summary.seconds:.1f} s.")
-    names = ("encounters", "coded", "unchanged", "no_text", "too_long", "failed")
+    if summary.status == "dry_run":
+        print(f"Dry run: {summary.model} would code {summary.pending:,} encounters. Nothing was changed.")
+    else:
+        print(f"Run {summary.run_id} with {summary.model} took {summary.seconds:.1f} s.")
+    names = [*_COUNTS, *(name for name in _RARE_COUNTS if getattr(summary, name))]
     print_table([name.replace("_", " ") for name in names], [[getattr(summary, name) for name in names]])
+    if summary.unknown_share is not None and summary.training_unknown_share is not None:
+        print(f"Unknown words: {summary.unknown_share:.1%}, and {summary.training_unknown_share:.1%} in training.")
+    if summary.codes_an_encounter is not None and summary.training_codes_an_encounter is not None:
+        codes = summary.codes_an_encounter, summary.training_codes_an_encounter
+        print("Codes an encounter: {:.1f}, and {:.1f} in training.".format(*codes))
+    for warning in summary.drift:
+        print(f"DRIFT: {warning}")
+
+
+def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
+    names = [*_COUNTS, *(name for name in _RARE_COUNTS if any(run[name] for run in runs))]
+    rows = (
+        [
+            f"{run['started_at']:%Y-%m-%d %H:%M}",
+            run["model"],
+            run["status"] + ", drift" * bool(run["drift"]),
+            *(run[name] for name in names),
+            *(
+                None if run["encounters_a_second"] is None else f"{run[name]:.1f}"
+                for name in ("seconds", "encounters_a_second")
+            ),
+        ]
+        for run in runs
+    )
+    print_table(
+        ["started", "model", "status", *(name.replace("_", " ") for name in names), "seconds", "a second"], rows
+    )
+
+
+def show_promotion(result: "Promotion") -> None:
+    data = "SYNTHETIC encounters" if result.synthetic else "encounters"
+    print(
+        f"On {result.encounters:,} {data} of {result.split}, less {result.patients_left_out:,} patients from training:"
+    )
+    print_table(
+        ["model", result.metric], [[result.champion, result.champion_score], [result.candidate, result.candidate_score]]
+    )
+    print("The candidate's gain is between {:+.3f} and {:+.3f}, at 95%.".format(*result.gain_interval))
+    if result.promoted:
+        print(f"{result.candidate} is the champion. To undo: medcode promote {result.candidate} --rollback")
+
+
+def show_erasure(result: "Erasure") -> None:
+    print_table(["table", "rows erased" if result.erased else "rows to erase"], result.rows.items())
+    verb = "are gone" if result.erased else "will go"
+    print(f"Every older version of these tables, unfinished training and stored word vectors {verb} too.")
+    if result.models:
+        print(f"These models learnt from the patient. Train them again, then delete them: {', '.join(result.models)}")
 
 
 def show_evaluation(result: "Evaluation", *, modes: bool = True) -> None:

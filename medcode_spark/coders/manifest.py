@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from medcode_spark.errors import ModelError
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
+from medcode_spark.text.familiarity import Profile
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -42,6 +43,7 @@ class Manifest(BaseModel):
     descriptions: tuple[str | None, ...]
     top_codes: tuple[Code, ...] = ()
     """The most frequent codes when it was trained, in order."""
+    profile: Profile | None = None
     files: dict[str, str] = {}
     """Each file's SHA-256."""
     digest: str = ""

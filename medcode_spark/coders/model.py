@@ -10,17 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from medcode_spark.coders.flags import Flagger
 from medcode_spark.coders.manifest import Manifest, read_files, read_manifest
 from medcode_spark.coders.parents import Parents
 from medcode_spark.coders.protocol import Coder, Scored, score_rows
+from medcode_spark.codes.releases import Calendar
 from medcode_spark.errors import InputError, ModelError
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Evidence, Note, Suggestion
 from medcode_spark.storage import Location
+from medcode_spark.text.familiarity import Familiarity
 
 # A kind's module has `load(manifest, files, *, bulk, device)`. It is imported only when a model needs it.
 KINDS = {kind: f"medcode_spark.coders.{kind}" for kind in ("mvc", "leam", "svm", "crf", "bert", "linker", "ensemble")}
 DEFAULT_SCORE_FLOOR = 0.01
-_PASSAGES_IF_ASSIGNED = 3
+_PASSAGES_IF_ASSIGNED, _PASSAGES_FOR_FLAGS = 3, 20
 _BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000
 
 
@@ -40,9 +43,13 @@ class Ranking(NamedTuple):
 class Model:
     manifest: Manifest
     coder: Coder = field(repr=False)
+    calendar: Calendar | None = None
+    """The releases that say what is billable. None for the built-in ones."""
 
     @classmethod
-    def load(cls, folder: Location, *, bulk: bool = False, device: str | None = None) -> "Model":
+    def load(
+        cls, folder: Location, *, bulk: bool = False, device: str | None = None, calendar: Calendar | None = None
+    ) -> "Model":
         """`bulk` spends seconds on look-up tables that make each encounter several times cheaper.
 
         `device` names a torch device, such as `cuda:0`, for the heavy steps.
@@ -50,7 +57,7 @@ class Model:
         manifest = read_manifest(folder)
         if manifest.kind not in KINDS:
             raise ModelError(f"{folder} is a model of kind {manifest.kind!r}. Upgrade medcode-spark to use it.")
-        model = cls(manifest, load_coder(manifest, read_files(folder, manifest), bulk=bulk, device=device))
+        model = cls(manifest, load_coder(manifest, read_files(folder, manifest), bulk=bulk, device=device), calendar)
         ((_, trial),) = score_rows(model.coder.score([Encounter("", (Note("", "a trial run"),))]).scores)
         if not np.isfinite(trial).all():
             raise ModelError(f"{folder} gives scores that are not numbers. Train it again.")
@@ -88,10 +95,17 @@ class Model:
                     continue
                 kept = np.flatnonzero(scores >= floor)
                 kept = kept[np.argsort(-scores[kept], kind="stable")]
-                yield self._ranking(scored, row, labels[kept], scores[kept], top, parents)
+                yield self._ranking(batch[row], scored, row, labels[kept], scores[kept], top, parents)
 
     def _ranking(
-        self, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray, top: int | None, parents: bool
+        self,
+        encounter: Encounter,
+        scored: Scored,
+        row: int,
+        labels: np.ndarray,
+        scores: np.ndarray,
+        top: int | None,
+        parents: bool,
     ) -> Ranking:
         shown, is_parent = labels, np.zeros(len(labels), bool)
         if parents and self.manifest.parents:
@@ -101,8 +115,22 @@ class Model:
         assigned = scores >= np.float32(self.manifest.threshold)
         evidence = scored.evidence(row, labels, np.where(assigned, _PASSAGES_IF_ASSIGNED, 1))
         systems, codes, descriptions = self._label_columns[:, shown].tolist()
-        flags = [("parent",) if flag else () for flag in is_parent] if is_parent.any() else [()] * len(labels)
+
+        def all_evidence(places: np.ndarray) -> list[tuple[Evidence, ...]]:
+            return scored.evidence(row, labels[places], np.full(len(places), _PASSAGES_FOR_FLAGS))
+
+        flags = self._flagger.flags(encounter, shown, assigned, evidence, all_evidence)
+        for at in np.flatnonzero(is_parent).tolist():
+            flags[at] = ("parent", *flags[at])
         return Ranking(systems, codes, descriptions, scores.tolist(), assigned.tolist(), evidence, flags)
+
+    @cached_property
+    def familiarity(self) -> Familiarity | None:
+        return Familiarity(self.manifest.profile) if self.manifest.profile else None
+
+    @cached_property
+    def _flagger(self) -> Flagger:
+        return Flagger(self.manifest, self.calendar or Calendar.of(None, self.manifest.systems))
 
     @cached_property
     def _parents(self) -> Parents:

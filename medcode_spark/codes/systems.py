@@ -26,6 +26,12 @@ def system_named(name: str) -> str:
     return {system.lower(): system for system in _SPELLINGS}.get(re.sub(r"[\W_]", "", name).lower(), name)
 
 
+def icd_system(name: str) -> str:
+    if (system := system_named(name)) not in _SPELLINGS:
+        raise InputError(f"{name} is not one of {', '.join(_SPELLINGS)}.")
+    return system
+
+
 def parse_code(system: str, written: str) -> Code | None:
     """The code in upper case and dotted, or None if the system has no code of that form."""
     text = written.strip().upper()

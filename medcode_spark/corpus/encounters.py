@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from medcode_spark.lakehouse.cases import is_readable
 from medcode_spark.records import MAX_ENCOUNTER_CHARS
 
 _HOLDOUT_ONE_IN = 10
@@ -27,12 +28,6 @@ def with_roles(encounters: DataFrame, splits: Sequence[str]) -> DataFrame:
         held_out = split == "dev"
     role = F.when(held_out, "dev").when(chosen, "train").when(split == "background", "background")
     return encounters.withColumn("role", role).where("role IS NOT NULL")
-
-
-def is_readable(categories: Sequence[str] | None) -> Column:
-    """True for a note that has text and is of a category that the model reads."""
-    has_text = F.col("text_length") > 0
-    return has_text & F.lower("category").isin([name.lower() for name in categories]) if categories else has_text
 
 
 def readable_notes(notes: DataFrame, categories: Sequence[str] | None) -> DataFrame:

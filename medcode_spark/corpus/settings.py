@@ -4,11 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from medcode_spark.settings import Settings
+from medcode_spark.settings import Settings, one_or_many
 
-Names = Annotated[
-    tuple[str, ...], Field(min_length=1), BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
+Names = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(one_or_many)]
 
 
 class NoteSettings(Settings):
@@ -25,6 +23,8 @@ class TextSettings(NoteSettings):
 class LabelSettings(Settings):
     systems: Names | None = None
     """None means all that the training encounters have, if they are of one ICD revision."""
+    use_decisions: bool = False
+    """Correct the billed codes by the reviewers' decisions."""
 
 
 class TopSettings(LabelSettings):

@@ -27,14 +27,14 @@ def most_frequent(snapshot: Snapshot, systems: Sequence[str], splits: Sequence[s
     return tuple(Code(row.system, row.code) for row in rows)
 
 
-def narrowed(snapshot: Snapshot, codes: Sequence[Code], count: int) -> tuple[DataFrame, DataFrame]:
+def narrowed(snapshot: Snapshot, billed: DataFrame, codes: Sequence[Code], count: int) -> tuple[DataFrame, DataFrame]:
     """`encounters` and `billed_codes` for the top `count` codes."""
     encounters, listed = snapshot["encounters"], _published(snapshot, count)
     if listed is not None:
         # By split too: a stay that the two lists place differently could be both trained and scored on.
         encounters = encounters.join(listed, ["encounter_id", "split"], "semi")
     wanted = F.concat_ws(" ", "system", "code").isin([" ".join(code) for code in codes])
-    return encounters, snapshot["billed_codes"].where(wanted)
+    return encounters, billed.where(wanted)
 
 
 def _published(snapshot: Snapshot, count: int) -> DataFrame | None:

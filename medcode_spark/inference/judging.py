@@ -42,6 +42,7 @@ class Judge:
             own, waiting = waiting[: len(batch)], waiting[len(batch) :]
             gold = [np.array(sorted(map(self._numbers.__getitem__, case.codes)), int) for case in own]
             dense = (scored.scores if isinstance(scored.scores, np.ndarray) else scored.scores.toarray()) * self._shown
+            dense[[not encounter.notes for encounter in batch]] = 0
             self.bootstrap.add([case.patient_id for case in own], self.tally.add(dense, gold))
             self.calibration.add([sum(len(note.text) for note in one.notes) for one in batch], dense, gold)
             for row, (labels, scores) in enumerate(score_rows(scored.scores)):

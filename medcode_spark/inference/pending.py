@@ -1,11 +1,14 @@
 """Decides what to code by comparing hashes. It reads no note text."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from medcode_spark.codes.releases import Calendar
+from medcode_spark.lakehouse.cases import is_readable
 from medcode_spark.lakehouse.schema import bucket_of
 
 
@@ -21,31 +24,45 @@ class Part(NamedTuple):
         return F.col("bucket").between(self.first, self.last)
 
 
-def pending_encounters(
-    encounters: DataFrame, notes: DataFrame, current: DataFrame, *, readable: Column, backfill_to: str | None
+def with_inputs(
+    encounters: DataFrame, notes: DataFrame, categories: Sequence[str] | None, calendar: Calendar
 ) -> DataFrame:
-    """New, changed and failed encounters; with `backfill_to`, also those that another model coded.
+    """Adds `input_hash`, `discharged_on` and `chars`, which counts the notes that the model reads.
 
-    `input_hash` covers all of an encounter's notes, whichever of them a model reads, so that a new
-    champion leaves settled encounters alone. `chars` counts the `readable` ones.
+    The hash covers all of an encounter's notes, so that a new champion leaves settled encounters alone, and the
+    releases in force on its date, so that its flags never go stale.
     """
     inputs = notes.groupBy("encounter_id").agg(
         F.bit_xor(F.xxhash64("note_id", "category", "written_at", "text_hash")).alias("notes_hash"),
-        F.sum(F.when(readable, F.col("text_length"))).alias("chars"),
+        F.sum(F.when(is_readable(categories), F.col("text_length"))).alias("chars"),
     )
+    day, releases = F.to_date(F.coalesce("ended_at", "started_at")), F.lit(calendar.key(None)).cast("string")
+    for change in reversed(calendar.changes()):
+        releases = F.when(day < change, calendar.key(change - timedelta(days=1))).otherwise(releases)
+    return encounters.join(inputs, "encounter_id", "left").withColumns(
+        {
+            "input_hash": F.lower(F.lpad(F.hex(F.xxhash64("patient_id", "notes_hash", releases)), 16, "0")),
+            "discharged_on": day,
+            "chars": F.expr("coalesce(chars, 0)"),
+        }
+    )
+
+
+def pending_encounters(
+    inputs: DataFrame, current: DataFrame, digest: str, *, backfill: bool, retry_unreadable: bool
+) -> DataFrame:
+    """New, changed and failed encounters, and those that another model could not read or, in a backfill, coded."""
     earlier = current.selectExpr("encounter_id", "input_hash AS coded_hash", "status", "model_digest", "revision")
+    by_another, unreadable = F.col("model_digest") != digest, F.col("status") == "unreadable"
     due = F.expr("NOT input_hash <=> coded_hash OR status = 'failed'")
-    if backfill_to:
-        due |= F.col("model_digest") != backfill_to
+    due |= (unreadable & (by_another | retry_unreadable)) | (by_another & backfill)
     return (
-        encounters.join(inputs, "encounter_id", "left")
-        .withColumn("input_hash", F.lower(F.lpad(F.hex(F.xxhash64("patient_id", "notes_hash")), 16, "0")))
-        .join(earlier, "encounter_id", "left")
+        inputs.join(earlier, "encounter_id", "left")
         .where(due)
         .select(
-            *("encounter_id", "patient_id", "input_hash", bucket_of(F.col("encounter_id")).alias("bucket")),
+            *("encounter_id", "patient_id", "input_hash", "discharged_on", "chars"),
+            bucket_of(F.col("encounter_id")).alias("bucket"),
             F.expr("coalesce(revision, 0) + 1").alias("revision"),
-            F.expr("coalesce(chars, 0)").alias("chars"),
         )
     )
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from medcode_spark.coders.model import Model, Ranking, without_collector
+from medcode_spark.codes.releases import Calendar
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.storage import Location
 
@@ -23,25 +24,47 @@ class Outcome(NamedTuple):
     assigned: Sequence[bool] = ()
     evidence: Sequence[str] = ()
     flags: str | None = None
+    words: int | None = None
+    unknown_words: int | None = None
+
+
+class Options(NamedTuple):
+    floor: float
+    parents: bool = True
+    calendar: Calendar | None = None
+    refuse_unreadable: bool = False
 
 
 @lru_cache(maxsize=1)
-def worker_model(folder: Location, device: str | None) -> Model:
+def worker_model(folder: Location, device: str | None, calendar: Calendar | None = None) -> Model:
     """Loaded once for a worker, which outlives its tasks. The folder's name is the model's digest."""
-    return Model.load(folder, bulk=True, device=device)
+    return Model.load(folder, bulk=True, device=device, calendar=calendar)
 
 
 @without_collector()
-def code_batch(model: Model, encounters: Sequence[Encounter], floor: float, *, parents: bool = True) -> list[Outcome]:
+def code_batch(model: Model, encounters: Sequence[Encounter], options: Options) -> list[Outcome]:
+    if (familiarity := model.familiarity) is None:
+        return _code(model, encounters, options)
+    counts = [familiarity.count([note.text for note in encounter.notes]) for encounter in encounters]
+    refused = [options.refuse_unreadable and familiarity.is_unreadable(*own) for own in counts]
+    coded = iter(_code(model, [one for one, out in zip(encounters, refused, strict=True) if not out], options))
+    outcomes = []
+    for (words, unknown), out in zip(counts, refused, strict=True):
+        outcome = Outcome("unreadable", f"{unknown / words:.0%} of its words are unknown") if out else next(coded)
+        outcomes.append(outcome._replace(words=words, unknown_words=unknown))
+    return outcomes
+
+
+def _code(model: Model, encounters: Sequence[Encounter], options: Options) -> list[Outcome]:
     """An encounter that raises is found by halving, and fails alone."""
     try:
-        rankings = list(model.rank(encounters, min_score=floor, parents=parents))
+        rankings = list(model.rank(encounters, min_score=options.floor, parents=options.parents))
     except Exception as error:
         if len(encounters) == 1:
             return [Outcome("failed", type(error).__name__)]  # its message could quote the note
         middle = len(encounters) // 2
         halves = encounters[:middle], encounters[middle:]
-        return [outcome for half in halves for outcome in code_batch(model, half, floor, parents=parents)]
+        return [outcome for half in halves for outcome in _code(model, half, options)]
     return list(map(_outcome, encounters, rankings))
 
 

@@ -3,10 +3,24 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from medcode_spark.records import Case, Code, Encounter, Evidence, Mention, Note
+
+
+def is_readable(categories: Sequence[str] | None) -> Column:
+    """True for a note that has text and is of a category that the model reads."""
+    has_text = F.col("text_length") > 0
+    return has_text & F.lower("category").isin([name.lower() for name in categories]) if categories else has_text
+
+
+def corrected(billed: DataFrame, reviewed: DataFrame) -> DataFrame:
+    """The billed codes as reviewers left them. Decisions alone do not make an encounter labelled: they are partial."""
+    keys = ["encounter_id", "system", "code"]
+    added = reviewed.where("decision != 'reject'").join(billed, "encounter_id", "semi").join(billed, keys, "anti")
+    kept = billed.join(reviewed.where("decision = 'reject'"), keys, "anti")
+    return kept.unionByName(added.select(keys), allowMissingColumns=True)
 
 
 def current_mentions(mentions: DataFrame, notes: DataFrame, systems: Sequence[str]) -> DataFrame:
@@ -30,7 +44,7 @@ def with_truth(encounters: DataFrame, billed: DataFrame, mentions: DataFrame, sy
 
 def as_case(row: Any) -> Case:
     """From a Spark row or a pandas one."""
-    notes = tuple(map(Note, row.note_ids, row.texts))
+    notes = tuple(map(Note, _listed(row, "note_ids"), _listed(row, "texts")))
     readable = {note.note_id for note in notes}
     mentions = (
         Mention(Code(one["system"], one["code"]), Evidence(one["note_id"], _pairs(one["spans"])))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from medcode_spark.errors import MedcodeError
 from medcode_spark.storage import Location, PathLike
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _CATALOG_SCHEMA = re.compile(r"([\w-]+)\.([\w-]+)")
 
 
@@ -51,6 +51,18 @@ class Lakehouse:
     @property
     def models(self) -> Location:
         return self.files / "models"
+
+    @property
+    def tuning(self) -> Location:
+        return self.files / "tuning"
+
+    @property
+    def periods(self) -> Location:
+        return self.files / "periods.json"
+
+    @property
+    def releases(self) -> Location:
+        return self.files / "releases"
 
     def exists(self) -> bool:
         """Raises for a lakehouse that a later release wrote."""

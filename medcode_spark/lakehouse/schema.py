@@ -6,6 +6,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 BUCKETS = 1024
+STATUSES = ("coded", "no_text", "too_long", "unreadable", "failed")
 # Evidence is stored as JSON and parsed by the view: most queries never read it, and nested, it triples a write.
 SUGGESTION_FIELDS = {
     "system": "string",
@@ -70,8 +71,39 @@ TABLES = {
     "results": Table(
         columns="encounter_id string, patient_id string, status string, error string, input_hash string, "
         "model_digest string, run_id string, revision int, coded_at timestamp, threshold float, "
-        f"score_floor float, bucket int, suggestions {SUGGESTIONS_TYPE}, flags {FLAGS_TYPE}",
+        f"score_floor float, bucket int, suggestions {SUGGESTIONS_TYPE}, flags {FLAGS_TYPE}, "
+        "words int, unknown_words int",
         statistics="bucket,run_id",
+    ),
+    "run_log": Table(
+        columns="run_id string, model string, model_digest string, status string, error string, started_at timestamp, "
+        "seconds double, encounters long, unchanged long, outside_range long, pending long, "
+        f"{', '.join(f'{status} long' for status in STATUSES)}, unknown_share double, training_unknown_share double, "
+        "codes_an_encounter double, training_codes_an_encounter double, drift array<string>",
+        statistics="run_id",
+        optional=True,
+    ),
+    "training_patients": Table(
+        columns="model_digest string, patient_id string", statistics="model_digest", optional=True
+    ),
+    "erased": Table(columns="digest string, erased_at timestamp", statistics="erased_at", optional=True),
+    "decisions": Table(
+        columns="encounter_id string, patient_id string, system string, code string, decision string, reviewer string, "
+        "decided_at timestamp, run_id string, model_digest string, input_hash string, score float",
+        statistics="decided_at",
+        optional=True,
+    ),
+    "cohorts": Table(
+        columns="cohort_id string, name string, version int, created_at timestamp, definition string, model string, "
+        "model_digest string, table_versions string, summary string",
+        statistics="name",
+        optional=True,
+    ),
+    "cohort_members": Table(
+        columns="cohort_id string, patient_id string, encounter_id string, index_date date, last_date date, "
+        "predicted boolean, unchecked_encounters int, reason string",
+        statistics="cohort_id",
+        optional=True,
     ),
 }
 
@@ -92,10 +124,35 @@ SELECT encounter_id, patient_id, system, code, title AS description, score, assi
 FROM (SELECT encounter_id, patient_id, model_digest, run_id, flags, inline(suggestions)
       FROM {{results}} LEFT SEMI JOIN ({CURRENT_RESULTS}) USING (encounter_id, run_id))
 LEFT JOIN {{code_titles}} USING (system, code)""",
+    # A run that did not end is counted from what it stored.
+    "runs": f"""
+SELECT run_id, started_at, model, model_digest, status, error, seconds, encounters, unchanged, outside_range,
+       pending - coalesce(stored, 0) AS pending,
+       {", ".join(f"coalesce(stored_{status}, {status}) AS {status}" for status in STATUSES)},
+       IF(status IN ('unfinished', 'error'), NULL, coded / nullif(seconds, 0)) AS encounters_a_second,
+       unknown_share, training_unknown_share, codes_an_encounter, training_codes_an_encounter, drift
+FROM (SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY status = 'unfinished') AS age FROM {{run_log}})
+LEFT JOIN (SELECT run_id AS stored_by, count(*) AS stored,
+           {", ".join(f"count_if(status = '{status}') AS stored_{status}" for status in STATUSES)}
+           FROM {{results}} GROUP BY run_id) ON stored_by = run_id AND status IN ('unfinished', 'error')
+WHERE age = 1""",
+    "reviewed_codes": """
+SELECT encounter_id, patient_id, system, code, decision, reviewer, decided_at, run_id, model_digest, input_hash, score
+FROM (SELECT *, row_number() OVER (PARTITION BY encounter_id, system, code ORDER BY decided_at DESC, reviewer) AS age
+      FROM {decisions})
+WHERE age = 1 AND decision != 'undo'""",
 }
 
 # The columns that each format version added. An older lakehouse reads them as null until it is upgraded.
-ADDED_COLUMNS = {2: ("results", "flags", FLAGS_TYPE)}
+ADDED_COLUMNS = {
+    2: [("results", "flags", FLAGS_TYPE)],
+    3: [("results", "words", "int"), ("results", "unknown_words", "int")],
+}
+
+
+def tombstone(kind: str) -> Column:
+    """What `erased` keeps of a `patient` or an `encounter`."""
+    return F.sha2(F.concat(F.lit(f"{kind} "), F.col(f"{kind}_id")), 256)
 
 
 def bucket_of(encounter_id: Column) -> Column:

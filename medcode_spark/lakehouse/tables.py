@@ -1,10 +1,12 @@
 """Reading and writing the Delta tables, in SQL and DataFrame calls that Spark Connect also has."""
 
+import json
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from medcode_spark.lakehouse.place import FORMAT_VERSION, Lakehouse
 from medcode_spark.lakehouse.schema import ADDED_COLUMNS, TABLES, VIEWS
@@ -43,7 +45,7 @@ class Tables:
         self._finish()
 
     def has(self, name: str) -> bool:
-        if name not in TABLES or not TABLES[name].optional:
+        if not TABLES[name].optional:
             return True
         if self.lakehouse.catalog_schema:
             return self.spark.catalog.tableExists(self.lakehouse.sql_name(name))
@@ -52,8 +54,11 @@ class Tables:
     def ensure(self, name: str) -> None:
         if not self.has(name):
             self._create(name)
+            self._create_views(name)
 
     def _create(self, name: str) -> None:
+        if not self.lakehouse.catalog_schema:
+            (self.lakehouse.files / name).make_folder()
         properties = _PROPERTIES | {"delta.dataSkippingStatsColumns": TABLES[name].statistics}
         listed = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
         self.commit_sql(
@@ -76,15 +81,19 @@ class Tables:
         self._finish()
 
     def _finish(self) -> None:
-        if self.lakehouse.catalog_schema:
-            names = {table: self.lakehouse.sql_name(table) for table in TABLES}
-            for name, query in VIEWS.items():
-                self.spark.sql(f"CREATE OR REPLACE VIEW {self.lakehouse.sql_name(name)} AS {query.format_map(names)}")
+        self._create_views("results")
         self.lakehouse.mark_current()
+
+    def _create_views(self, table: str) -> None:
+        """Those that read this table, once all their tables exist."""
+        names = {table: self.lakehouse.sql_name(table) for table in TABLES}
+        for name, query in VIEWS.items() if self.lakehouse.catalog_schema else ():
+            if table in _tables_in(query) and all(map(self.has, _tables_in(query))):
+                self.spark.sql(f"CREATE OR REPLACE VIEW {self.lakehouse.sql_name(name)} AS {query.format_map(names)}")
 
     @staticmethod
     def _added_since(format_version: int) -> list[tuple[str, str, str]]:
-        return [added for version, added in ADDED_COLUMNS.items() if version > format_version]
+        return [one for version, added in ADDED_COLUMNS.items() if version > format_version for one in added]
 
     def read(self, name: str) -> DataFrame:
         """A table or a view, as it is when an action runs."""
@@ -104,23 +113,34 @@ class Tables:
         else:
             writer.save((self.lakehouse.files / name).uri)
 
+    def append_row(self, name: str, row: Mapping[str, object]) -> None:
+        """As a literal, which needs no Python worker. A column that it lacks is null."""
+        text = F.lit(json.dumps(row, default=lambda moment: moment.isoformat()))
+        parsed = F.from_json(text, TABLES[name].columns, {"mode": "FAILFAST"}).alias("row")
+        self.append(name, self.spark.range(1, numPartitions=1).select(parsed).select("row.*"))
+
     def commit_sql(self, statement: str) -> None:
         retry_on_conflict(lambda: self.spark.sql(statement).collect())
 
     def select(self, name: str, versions: Mapping[str, int] | None = None) -> str:
         """The query that gives a table or a view."""
-        if not self.has(name):
-            return f"SELECT inline(CAST(array() AS array<struct<{TABLES[name].columns}>>))"
-        names = {table: self.lakehouse.sql_name(table) for table in TABLES}
-        for table, version in (versions or {}).items():
-            names[table] += f" VERSION AS OF {int(version)}"
-        for table, column, kind in self._added_since(self.lakehouse.format_version()):
-            if (
-                table in name + VIEWS.get(name, "")
-                and column not in self.spark.sql(f"SELECT * FROM {names[table]}").columns
-            ):
-                names[table] = f"(SELECT *, CAST(NULL AS {kind}) AS {column} FROM {names[table]})"
-        return VIEWS[name].format_map(names) if name in VIEWS else f"SELECT * FROM {names[name]}"
+        query = VIEWS.get(name, f"SELECT * FROM {{{name}}}")
+        return query.format_map({table: self._relation(table, versions or {}) for table in _tables_in(query)})
+
+    def _relation(self, table: str, versions: Mapping[str, int]) -> str:
+        if not self.has(table):
+            return f"(SELECT inline(CAST(array() AS array<struct<{TABLES[table].columns}>>)))"
+        name = self.lakehouse.sql_name(table) + (f" VERSION AS OF {int(versions[table])}" if table in versions else "")
+        added = {
+            column: kind for own, column, kind in self._added_since(self.lakehouse.format_version()) if own == table
+        }
+        present = self.spark.sql(f"SELECT * FROM {name}").columns if added else []
+        gaps = [f"CAST(NULL AS {kind}) AS {column}" for column, kind in added.items() if column not in present]
+        return f"(SELECT *, {', '.join(gaps)} FROM {name})" if gaps else name
+
+
+def _tables_in(query: str) -> list[str]:
+    return [table for table in TABLES if f"{{{table}}}" in query]
 
 
 def retry_on_conflict(commit: Callable[[], object]) -> None:

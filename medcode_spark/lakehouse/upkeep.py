@@ -10,6 +10,7 @@ from medcode_spark.progress import log
 _SECONDS_BETWEEN_SWEEPS = 7 * 24 * 3600
 # By default Spark lists the files in 10,000 tasks.
 _FEW_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": 8}
+_NO_GRACE = {"spark.databricks.delta.retentionDurationCheck.enabled": False}
 
 
 def sweep_if_due(tables: Tables) -> None:
@@ -19,7 +20,11 @@ def sweep_if_due(tables: Tables) -> None:
         if time.time() - record.read_json()["swept_at"] < _SECONDS_BETWEEN_SWEEPS:
             return
         log.info("Deleting files that no table version uses")
-        with session_settings(tables.spark, _FEW_TASKS):
-            for name in filter(tables.has, TABLES):
-                tables.commit_sql(f"VACUUM {tables.lakehouse.sql_name(name)}")
+        for name in filter(tables.has, TABLES):
+            vacuum(tables, name)
     record.write_json({"swept_at": time.time()})
+
+
+def vacuum(tables: Tables, name: str, *, at_once: bool = False) -> None:
+    with session_settings(tables.spark, _FEW_TASKS | (_NO_GRACE if at_once else {})):
+        tables.commit_sql(f"VACUUM {tables.lakehouse.sql_name(name)}" + " RETAIN 0 HOURS" * at_once)

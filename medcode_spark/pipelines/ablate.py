@@ -6,8 +6,9 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from medcode_spark.corpus.encounters import is_readable, readable_notes
+from medcode_spark.corpus.encounters import readable_notes
 from medcode_spark.errors import MedcodeError
+from medcode_spark.lakehouse.cases import is_readable
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.pipelines.assess import Evaluation, require_split

@@ -1,10 +1,12 @@
 """Scores one model against the billed codes of one split."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medcode_spark.coders.manifest import Manifest, copy_model
@@ -57,23 +59,34 @@ class Assessment:
     manifest: Manifest
 
 
-def assess(snapshot: Snapshot, model: PathLike, split: str, top: int | None = None) -> Assessment:
-    """Over the split's encounters that have both text and billed codes. A model of the top codes is scored on those."""
+def assess(
+    snapshot: Snapshot,
+    model: PathLike,
+    split: str,
+    top: int | None = None,
+    *,
+    among: tuple[DataFrame, Sequence[str]] | None = None,
+) -> Assessment:
+    """Over the split's encounters that have both text and billed codes. A model of the top codes is scored on those.
+
+    `among` sets the encounters, with their `chars`, and the systems instead, whatever the model reads or knows.
+    """
     spark, place = snapshot.tables.spark, snapshot.tables.lakehouse
     name, folder = resolve_model(model, place)
     loaded = Model.load(folder)
     manifest, notes = loaded.manifest, snapshot["notes"]
     listed, billed, only = snapshot["encounters"], snapshot["billed_codes"], None
-    mentions = current_mentions(snapshot["mentions"], notes, manifest.systems)
-    if top := top or manifest.recipe.get("top_codes"):
+    systems = among[1] if among else manifest.systems
+    mentions = current_mentions(snapshot["mentions"], notes, systems)
+    if not among and (top := top or manifest.recipe.get("top_codes")):
         only = manifest.top_codes[:top]
         if len(only) < top:
             only = most_frequent(snapshot, manifest.systems, manifest.splits or ["train"], top)
-        listed, billed = narrowed(snapshot, only, top)
+        listed, billed = narrowed(snapshot, billed, only, top)
         mentions = mentions.join(billed, ["encounter_id", "system", "code"], "semi")
     with_text = with_lengths(listed.where(F.col("split") == split), notes, manifest.categories)
-    encounters = labelled(with_text, billed, manifest.systems)
-    gold = billed.where(F.col("system").isin(*manifest.systems)).join(encounters, "encounter_id", "semi")
+    encounters = among[0] if among else labelled(with_text, billed, systems)
+    gold = billed.where(F.col("system").isin(*systems)).join(encounters, "encounter_id", "semi")
     gold_codes = {Code(*row) for row in gold.select("system", "code").distinct().collect()}
     if not gold_codes:
         raise MedcodeError(
@@ -94,11 +107,11 @@ def assess(snapshot: Snapshot, model: PathLike, split: str, top: int | None = No
     log.info("Scoring %s on %s", name, split)
     ids = encounters.select("encounter_id", "patient_id")
     inputs = with_notes(ids, notes, manifest.categories, task_count(spark, chars))
+    if among and manifest.categories:  # one that it has nothing to read in is all misses
+        inputs = inputs.unionByName(ids.join(with_text, "encounter_id", "anti"), allowMissingColumns=True)
     total = make_judge(loaded)
     with session_settings(spark, ARROW_BATCH_LIMITS):
-        judge(
-            with_truth(inputs, billed, mentions, manifest.systems), copy_model(folder, place.models), make_judge, total
-        )
+        judge(with_truth(inputs, billed, mentions, systems), copy_model(folder, place.models), make_judge, total)
 
     modes = total.task.metrics()
     card = _scorecard(name, manifest, total, modes["all"] | total.tally.metrics(), training)

@@ -1,9 +1,9 @@
 """The nightly job: suggests codes for the encounters that are new or changed."""
 
-import time
 import uuid
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
@@ -11,39 +11,28 @@ from pyspark.sql import functions as F
 
 from medcode_spark.coders.manifest import Manifest, copy_model
 from medcode_spark.coders.model import Model
-from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, is_readable, task_count, with_notes
+from medcode_spark.codes.releases import Calendar
+from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_notes
 from medcode_spark.errors import MedcodeError
-from medcode_spark.inference.pending import pending_encounters, split_into_parts
+from medcode_spark.inference.pending import Part, pending_encounters, split_into_parts, with_inputs
 from medcode_spark.inference.udfs import with_suggestions
+from medcode_spark.inference.worker import Options
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.reconcile import Update, apply_update
-from medcode_spark.lakehouse.schema import FLAGS_TYPE, SUGGESTIONS_TYPE
+from medcode_spark.lakehouse.schema import SUGGESTIONS_TYPE
 from medcode_spark.lakehouse.session import session_settings
-from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.lakehouse.tables import Snapshot, Tables
+from medcode_spark.lakehouse.titles import add_titles
+from medcode_spark.pipelines.ledger import CodingSummary, enter, entered, with_outcome
 from medcode_spark.pipelines.models import resolve_model
 from medcode_spark.progress import log
 from medcode_spark.records import MAX_ENCOUNTER_CHARS
-from medcode_spark.storage import PathLike, scratch
+from medcode_spark.storage import Location, PathLike, scratch
+from medcode_spark.text.familiarity import Profile
 
 DEFAULT_PART_CHARS = 512_000_000
-_STATUSES = ("coded", "no_text", "too_long", "failed")
+DEFAULT_FAILURE_RATE = 0.05
 # These hardly repeat, so the writer would build a dictionary for each only to give it up.
 _PLAIN_COLUMNS = {f"parquet.enable.dictionary#suggestions.list.element.{name}": False for name in ("score", "evidence")}
-
-
-@dataclass(frozen=True)
-class CodingSummary:
-    run_id: str
-    model: str
-    model_digest: str
-    encounters: int
-    """The sum of the five counts that follow."""
-    unchanged: int
-    coded: int
-    no_text: int
-    too_long: int
-    failed: int
-    seconds: float
 
 
 def code(
@@ -52,74 +41,97 @@ def code(
     model: PathLike,
     *,
     backfill: bool = False,
+    since: date | None = None,
+    until: date | None = None,
+    dry_run: bool = False,
     min_score: float | None = None,
     part_chars: int | None = None,
+    allow_unreadable: bool = False,
+    max_failure_rate: float = DEFAULT_FAILURE_RATE,
 ) -> CodingSummary:
-    """Code pending encounters. `backfill` also recodes those that another model coded.
+    """Code pending encounters, or those discharged from `since` to `until`. `backfill` also recodes another model's.
 
     Results are committed after every `part_chars` characters, so a rerun continues where a killed run stopped.
     """
-    started, run_id, coded_at = time.monotonic(), uuid.uuid4().hex, datetime.now(UTC)
-    place = Lakehouse.at(lakehouse).require()
+    place, run = Lakehouse.at(lakehouse).require(), CodingSummary(run_id=uuid.uuid4().hex, model="", model_digest="")
+    if since and until and since > until:
+        raise MedcodeError("--from must not come after --to.")
     name, folder = resolve_model(model, place)
     loaded = Model.load(folder)
     manifest, floor = loaded.manifest, loaded.score_floor if min_score is None else min_score
     if not 0 <= floor <= manifest.threshold:
         raise MedcodeError(f"--min-score must be from 0 to the model's threshold, {manifest.threshold:.4f}.")
-    folder = copy_model(folder, place.models)  # where every executor can read it
-    tables = Tables(spark, place)
-    snapshot = tables.snapshot(["notes", "encounters", "results"])
-    provenance = {
-        "model_digest": F.lit(manifest.digest),
-        "run_id": F.lit(run_id),
-        "coded_at": F.lit(coded_at),
-        "threshold": F.lit(manifest.threshold).cast("float"),
-        "score_floor": F.lit(floor).cast("float"),
-    }
+    tables, calendar = Tables(spark, place), Calendar.of(place.releases, manifest.systems)
+    profile = manifest.profile or Profile(words=())
+    in_range = F.col("discharged_on").between(since or date.min, until or date.max) if since or until else F.lit(True)
 
     with scratch(place.scratch) as work, session_settings(spark, ARROW_BATCH_LIMITS | _PLAIN_COLUMNS):
+        snapshot = tables.snapshot(["notes", "encounters", "results"])
+        inputs = with_inputs(snapshot["encounters"], snapshot["notes"], manifest.categories, calendar)
         due = pending_encounters(
-            snapshot["encounters"],
-            snapshot["notes"],
-            snapshot["coded_encounters"],
-            readable=is_readable(manifest.categories),
-            backfill_to=manifest.digest if backfill else None,
+            inputs, snapshot["coded_encounters"], manifest.digest, backfill=backfill, retry_unreadable=allow_unreadable
         )
         due.write.parquet((work / "pending").uri)  # serverless compute has no cache
         pending = spark.read.schema(due.schema).parquet((work / "pending").glob_escaped)
-        buckets = pending.groupBy("bucket").agg(F.sum("chars"), F.count("*")).collect()
-        parts = list(
-            split_into_parts({bucket: chars for bucket, chars, _ in buckets}, part_chars or DEFAULT_PART_CHARS)
+        groups = pending.groupBy(in_range, "bucket").agg(F.sum("chars"), F.count("*")).collect()
+        sizes = {bucket: chars for wanted, bucket, chars, _ in groups if wanted}
+        total, counts = snapshot["encounters"].count(), [(wanted, count) for wanted, _, _, count in groups]
+        run = replace(
+            run,
+            model=name,
+            model_digest=manifest.digest,
+            encounters=total,
+            unchanged=total - sum(count for _, count in counts),
+            outside_range=sum(count for wanted, count in counts if not wanted),
+            pending=sum(count for wanted, count in counts if wanted),
+            training_unknown_share=profile.unknown_share,
+            training_codes_an_encounter=profile.codes_an_encounter,
         )
-        pending_count = sum(count for _, _, count in buckets)
-        if parts:
-            tables.upgrade()
-        if parts and manifest.open_code_set:
-            _add_titles(tables, manifest)
-        for number, part in enumerate(parts, 1):
-            log.info("Coding %s encounters with %s: part %d of %d", f"{pending_count:,}", name, number, len(parts))
-            chosen, codable = pending.where(part.holds), F.col("chars").between(1, MAX_ENCOUNTER_CHARS)
-            notes = snapshot["notes"].where(part.holds)
-            inputs = with_notes(chosen.where(codable), notes, manifest.categories, task_count(spark, part.chars))
-            results = with_suggestions(inputs, folder, floor).unionByName(_refused(chosen.where(~codable)))
-            tables.append("results", results.drop("chars").withColumns(provenance))
-
-    counts = dict.fromkeys(_STATUSES, 0)
-    if parts:
-        counts |= dict(tables.read("results").where(F.col("run_id") == run_id).groupBy("status").count().collect())
-    total = snapshot["encounters"].count()
-    seconds = round(time.monotonic() - started, 2)
-    return CodingSummary(run_id, name, manifest.digest, total, total - pending_count, **counts, seconds=seconds)
+        if dry_run:
+            return run.timed(status="dry_run")
+        if run.pending:
+            with entered(tables, run):
+                parts = list(split_into_parts(sizes, part_chars or DEFAULT_PART_CHARS))
+                options = Options(floor, calendar=calendar, refuse_unreadable=not allow_unreadable)
+                _code_parts(
+                    snapshot, pending.where(in_range), parts, copy_model(folder, place.models), manifest, options, run
+                )
+                run = with_outcome(tables, run)
+        run = run.timed(status="too_many_failures" if run.failure_rate > max_failure_rate else "ok")
+        enter(tables, run)
+    return run
 
 
-def _add_titles(tables: Tables, manifest: Manifest) -> None:
-    """The model can suggest codes that were never billed, and the `suggestions` view needs their titles."""
-    stored = tables.read("code_titles").select("system", "code").toPandas()
-    titles = pd.DataFrame(manifest.labels, columns=["system", "code"]).assign(title=manifest.descriptions).dropna()
-    new = titles.merge(stored, how="left", indicator=True).query("_merge == 'left_only'").drop(columns="_merge")
-    if len(new):
-        wanted = tables.spark.createDataFrame(new, "system string, code string, title string")
-        apply_update(tables, Update("code_titles", wanted, scope=wanted.select("system", "code")))
+def _code_parts(
+    snapshot: Snapshot,
+    pending: DataFrame,
+    parts: Sequence[Part],
+    folder: Location,
+    manifest: Manifest,
+    options: Options,
+    run: CodingSummary,
+) -> None:
+    tables = snapshot.tables
+    provenance = {
+        "model_digest": F.lit(manifest.digest),
+        "run_id": F.lit(run.run_id),
+        "coded_at": F.lit(run.started_at),
+        "threshold": F.lit(manifest.threshold).cast("float"),
+        "score_floor": F.lit(options.floor).cast("float"),
+    }
+    tables.upgrade()
+    if manifest.open_code_set or manifest.recipe.get("new_codes"):  # the view needs titles for codes never billed
+        add_titles(
+            tables, pd.DataFrame(manifest.labels, columns=["system", "code"]).assign(title=manifest.descriptions)
+        )
+    for number, part in enumerate(parts, 1):
+        log.info("Coding %s encounters with %s: part %d of %d", f"{run.pending:,}", run.model, number, len(parts))
+        chosen, codable = pending.where(part.holds), F.col("chars").between(1, MAX_ENCOUNTER_CHARS)
+        notes = snapshot["notes"].where(part.holds)
+        inputs = with_notes(chosen.where(codable), notes, manifest.categories, task_count(tables.spark, part.chars))
+        results = with_suggestions(inputs, folder, options)
+        results = results.unionByName(_refused(chosen.where(~codable)), allowMissingColumns=True)
+        tables.append("results", results.drop("chars", "discharged_on").withColumns(provenance))
 
 
 def _refused(encounters: DataFrame) -> DataFrame:
@@ -130,6 +142,5 @@ def _refused(encounters: DataFrame) -> DataFrame:
             "status": F.when(too_long, "too_long").otherwise("no_text"),
             "error": F.when(too_long, f"over the limit of {MAX_ENCOUNTER_CHARS:,} characters"),
             "suggestions": F.array().cast(SUGGESTIONS_TYPE),
-            "flags": F.lit(None).cast(FLAGS_TYPE),
         }
     )

@@ -13,6 +13,7 @@ from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with
 from medcode_spark.errors import MedcodeError
 from medcode_spark.evaluation.task import DEPTH, worth_ranking
 from medcode_spark.inference.udfs import with_suggestions
+from medcode_spark.inference.worker import Options
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Tables
@@ -58,7 +59,7 @@ def export_codiesp(
         raise MedcodeError(f"No encounter in the split {split!r} has text. Check --split.")
     inputs = with_notes(cases.select("encounter_id"), snapshot["notes"], categories, task_count(spark, chars))
     with session_settings(spark, ARROW_BATCH_LIMITS):
-        results = sorted(with_suggestions(inputs, copy_model(saved, place.models), 0, parents=False).collect())
+        results = sorted(with_suggestions(inputs, copy_model(saved, place.models), Options(0, parents=False)).collect())
 
     lines: dict[str, list[str]] = {letter: [] for letter in files}
     for result in results:

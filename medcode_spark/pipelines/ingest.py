@@ -1,10 +1,12 @@
 """Loads or refreshes a source. Safe to repeat, and a bad file changes nothing."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pyspark.sql import SparkSession
 
+from medcode_spark.lakehouse.erasure import bury
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.reconcile import apply_update
 from medcode_spark.lakehouse.tables import Tables
@@ -13,8 +15,13 @@ from medcode_spark.progress import log
 from medcode_spark.sources.brat import brat_source
 from medcode_spark.sources.codiesp import codiesp_source
 from medcode_spark.sources.mimic3 import mimic3_source
+from medcode_spark.sources.mimic4 import mimic4_source
+from medcode_spark.sources.omop import omop_source
+from medcode_spark.sources.periods import Periods
 from medcode_spark.sources.rows import Source
+from medcode_spark.sources.screening import mark_erased, refuse_spoilt_columns
 from medcode_spark.sources.staging import account_for_rows, stage
+from medcode_spark.sources.table import table_source
 from medcode_spark.sources.updates import survey, table_updates
 from medcode_spark.storage import PathLike, scratch
 
@@ -57,19 +64,52 @@ def ingest_brat(
     return ingest(spark, lakehouse, brat_source(path, system, types, titles))
 
 
+def ingest_table(spark: SparkSession, lakehouse: LakehouseLike, mapping: PathLike | Mapping[str, Any]) -> IngestSummary:
+    """Load a hospital's own tables, as a YAML file or a dictionary maps their columns."""
+    return ingest(spark, lakehouse, table_source(mapping))
+
+
+def ingest_omop(
+    spark: SparkSession, lakehouse: LakehouseLike, path: PathLike, *, systems: Sequence[str] = ()
+) -> IngestSummary:
+    """Load OMOP CDM 5.4 tables from a folder or `catalog.schema`, with the codes of all ICD systems or of some."""
+    return ingest(spark, lakehouse, omop_source(spark, path, systems))
+
+
+def ingest_mimic4(
+    spark: SparkSession,
+    lakehouse: LakehouseLike,
+    path: PathLike,
+    *,
+    notes: PathLike | None = None,
+    splits: Sequence[PathLike] = (),
+) -> IngestSummary:
+    """Load MIMIC-IV. `notes` is MIMIC-IV-Note's folder, and `splits` are Edin et al.'s Feather files."""
+    return ingest(spark, lakehouse, mimic4_source(path, notes, splits))
+
+
 def ingest(spark: SparkSession, lakehouse: LakehouseLike, source: Source) -> IngestSummary:
     place = Lakehouse.at(lakehouse)
     place.exists()  # refuses a newer format before any work is done
-    place.files.make_folder()
+    place.files.make_folder(close_if_empty=True)
     tables = Tables(spark, place)
     with scratch(place.scratch) as folder:
         log.info("Reading %d files", len(source.files))
         staged = stage(spark, source, folder)
-        files, counts = account_for_rows(staged, source), survey(staged)
+        if tables.has("erased"):
+            staged = mark_erased(staged, tables.snapshot(["erased"])["erased"])
+        files, kept = account_for_rows(staged, source), staged.where("kind != 'erased'")
+        if source.mapped:
+            refuse_spoilt_columns(kept)
+        counts = survey(kept)
         tables.create()
-        changes = {}
-        for update in table_updates(staged, tables.read, source.name):
+        updates, changes = table_updates(kept, tables.read, source, Periods.read(place.periods)), {}
+        if any("erased" in file for file in files.values()):
+            stays = staged.where("kind = 'erased' AND encounter_id IS NOT NULL")
+            known = kept.select("encounter_id").union(tables.read("encounters").select("encounter_id"))
+            bury(tables, stays.join(known, "encounter_id", "anti"), "encounter")  # its codes may come later, and alone
+        for update in updates:
             log.info("Updating %s", update.table)
             changes[update.table] = apply_update(tables, update)
-    sweep_if_due(tables)
+        sweep_if_due(tables)
     return IngestSummary(source.name, files, changes, **counts)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def open_registry(lakehouse: Lakehouse) -> "Registry":
     from medcode_spark.registry.store import Registry  # MLflow takes seconds to import
 
-    return Registry(_own_store(lakehouse), lakehouse.models)
+    return Registry(_own_store(lakehouse), lakehouse.models, lakehouse.catalog_schema)
 
 
 def has_registry(lakehouse: Lakehouse) -> bool:

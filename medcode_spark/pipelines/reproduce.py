@@ -118,7 +118,11 @@ def _row(one: paper.Experiment, metrics: Mapping[str, float], keys: Mapping[str,
 
 def _statistics(snapshot: Snapshot, name: str, recipe: ShardRecipe) -> list[Row]:
     spark, data = snapshot.tables.spark, TrainingData.select(snapshot, recipe)
-    listed = narrowed(snapshot, data.top_codes, recipe.top_codes)[0] if recipe.top_codes else snapshot["encounters"]
+    listed = (
+        narrowed(snapshot, data.billed, data.top_codes, recipe.top_codes)[0]
+        if recipe.top_codes
+        else snapshot["encounters"]
+    )
     billed = data.billed.where(F.col("system").isin(*data.labels.systems))
     chosen = listed.where(F.col("split").isin("train", "dev", "test")).join(billed, "encounter_id", "semi")
     tasks = task_count(spark, data.chars)

@@ -16,6 +16,7 @@ from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import AutoRecipe, NetworkRecipe, SvmRecipe
 from medcode_spark.recipes.recipe import RecipeLike, load_recipe
 from medcode_spark.registry.store import check_name
+from medcode_spark.storage import scratch
 
 
 def train(
@@ -34,12 +35,13 @@ def train(
         choice, reason = choose_recipe(tables, chosen)
         log.info(reason)
         return replace(train(spark, lakehouse, choice, name=name, resume=resume), reason=reason)
-    if isinstance(chosen, NetworkRecipe):
-        from medcode_spark.pipelines.train_network import train_network  # torch takes seconds to import
+    with scratch(tables.lakehouse.scratch):  # no erasure may run until the model's patients are on record
+        if isinstance(chosen, NetworkRecipe):
+            from medcode_spark.pipelines.train_network import train_network  # torch takes seconds to import
 
-        return train_network(tables, chosen, name, resume=resume)
-    if resume:
-        log.info("A %s keeps no checkpoints: starting a new run", chosen.kind)
-    if isinstance(chosen, SvmRecipe):
-        return train_svm(tables, chosen, name)
-    return train_on_cases(tables, chosen, name)
+            return train_network(tables, chosen, name, resume=resume)
+        if resume:
+            log.info("A %s keeps no checkpoints: starting a new run", chosen.kind)
+        return (
+            train_svm(tables, chosen, name) if isinstance(chosen, SvmRecipe) else train_on_cases(tables, chosen, name)
+        )

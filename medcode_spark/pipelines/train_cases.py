@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import save_model
+from medcode_spark.coders.manifest import Manifest
 from medcode_spark.codes.systems import DEFAULT_SYSTEMS
 from medcode_spark.corpus.encounters import task_count, with_lengths, with_notes
 from medcode_spark.corpus.labels import choose_labels, labelled
@@ -15,13 +15,15 @@ from medcode_spark.fitting.fitters import fit
 from medcode_spark.lakehouse.cases import as_case, current_mentions, with_truth
 from medcode_spark.lakehouse.tables import Snapshot, Tables
 from medcode_spark.pipelines.models import open_registry
-from medcode_spark.pipelines.trained import TrainingSummary, running
+from medcode_spark.pipelines.trained import TrainingSummary, running, store, training_codes
 from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import CaseRecipe, EnsembleRecipe, LinkerRecipe
 from medcode_spark.recipes.recipe import load_members
 from medcode_spark.records import Case, Code
+from medcode_spark.text.familiarity import Profile
+from medcode_spark.text.tokenizer import Tokenizer
 
-CASE_TABLES = ("notes", "encounters", "billed_codes", "mentions", "code_titles")
+CASE_TABLES = ("notes", "encounters", "billed_codes", "mentions", "code_titles", "decisions")
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +41,7 @@ class Selection:
 
     @classmethod
     def of(cls, snapshot: Snapshot, recipe: CaseRecipe) -> "Selection":
-        billed, notes = snapshot["billed_codes"], snapshot["notes"]
+        billed, notes = training_codes(snapshot, recipe.use_decisions), snapshot["notes"]
         chosen = snapshot["encounters"].where(F.col("split").isin(*recipe.splits)).withColumn("role", F.lit("train"))
         with_text = with_lengths(chosen, notes, recipe.categories)
         # Where codes exist but none is selected, a setting is mistyped, and `choose_labels` says so.
@@ -66,7 +68,8 @@ class Selection:
             return Corpus(self.systems, (), (), titles)
         log.info("Reading %s training encounters with %s mentions", f"{self.count:,}", f"{self.mentions:,}")
         mentions = current_mentions(snapshot["mentions"], snapshot["notes"], self.systems)
-        cases = with_truth(self._with_notes(self.encounters), snapshot["billed_codes"], mentions, self.systems)
+        billed = training_codes(snapshot, self.recipe.use_decisions)
+        cases = with_truth(self._with_notes(self.encounters), billed, mentions, self.systems)
         background = with_lengths(
             snapshot["encounters"].where("split = 'background'"), snapshot["notes"], self.recipe.categories
         )
@@ -94,8 +97,9 @@ def train_on_cases(tables: Tables, recipe: CaseRecipe, name: str) -> TrainingSum
             "splits": recipe.splits if corpus.cases else (),
             "table_versions": dict(snapshot.versions),
             "synthetic": data.synthetic,
+            "profile": _profile(corpus, fitted.manifest, recipe.min_patients),
         }
-        model = save_model(tables.lakehouse.models, fitted.manifest.model_copy(update=provenance), fitted.files)
+        model = store(snapshot, fitted.manifest.model_copy(update=provenance), fitted.files)
         registry.log_metrics(run_id, fitted.metrics)
         for key, curve in fitted.curves.items():
             for epoch, value in enumerate(curve, 0 if key == "perplexity" else 1):
@@ -117,6 +121,16 @@ def train_on_cases(tables: Tables, recipe: CaseRecipe, name: str) -> TrainingSum
         notes=tuple(fitted.notes),
         synthetic=data.synthetic,
     )
+
+
+def _profile(corpus: Corpus, manifest: Manifest, min_patients: int) -> Profile:
+    if not corpus.cases:
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        words = Tokenizer().word_counts("\n".join([*filter(None, manifest.descriptions), *ENGLISH_STOP_WORDS]))
+        return Profile(words=tuple(sorted(words)))
+    texts = ((case.patient_id, note.text) for case in corpus.cases for note in case.encounter.notes)
+    return Profile.of(texts, min_patients, sum(len(case.codes) for case in corpus.cases) / len(corpus.cases))
 
 
 def _fit(corpus: Corpus, recipe: CaseRecipe) -> Fitted:

@@ -11,13 +11,13 @@ from medcode_spark.recipes.kinds import Recipe
 from medcode_spark.training.runs import Run
 
 # Nightly coding can add titles, and no result turns on those.
-_DECISIVE_TABLES = tuple(table for table in TRAINING_TABLES if table != "code_titles")
+_DECISIVE_TABLES = tuple(table for table in TRAINING_TABLES if table not in ("code_titles", "decisions"))
 
 
 def train_once(tables: Tables, recipe: Recipe, name: str) -> str:
     """`NAME/version` of a model with these settings and today's data: an existing one, a resumed one or a new one."""
     place, described = tables.lakehouse, recipe.model_dump(mode="json")
-    versions = tables.snapshot(_DECISIVE_TABLES).versions.items()
+    versions = tables.snapshot(_DECISIVE_TABLES + ("decisions",) * described["use_decisions"]).versions.items()
     try:
         model, folder = open_registry(place).resolve(f"{name}@latest")
         manifest = read_manifest(folder)

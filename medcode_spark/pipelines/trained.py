@@ -1,10 +1,17 @@
-"""What training reports, for every kind of model."""
+"""What training reads, stores and reports, for every kind of model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pyspark.sql import DataFrame
+
+from medcode_spark.coders.manifest import Manifest, save_model
+from medcode_spark.lakehouse.cases import corrected
+from medcode_spark.lakehouse.lineage import record_patients
+from medcode_spark.lakehouse.tables import Snapshot
 from medcode_spark.registry.store import Registry
+from medcode_spark.storage import Location
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +41,18 @@ class TrainingSummary:
     steps: int = 0
     best_epoch: int = 0
     resumed: bool = False
+
+
+def training_codes(snapshot: Snapshot, use_decisions: bool) -> DataFrame:
+    billed = snapshot["billed_codes"]
+    return corrected(billed, snapshot["reviewed_codes"]) if use_decisions else billed
+
+
+def store(snapshot: Snapshot, manifest: Manifest, files: Mapping[str, bytes]) -> Location:
+    """Saves a model, and records whom it learnt from."""
+    folder = save_model(snapshot.tables.lakehouse.models, manifest, files)
+    record_patients(snapshot, folder.name, manifest.splits)
+    return folder
 
 
 @contextmanager

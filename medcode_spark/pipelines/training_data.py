@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest, save_model
+from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.words import Packed
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes, with_roles
 from medcode_spark.corpus.labels import LabelSet, choose_labels, labelled, with_gold
@@ -15,15 +15,18 @@ from medcode_spark.corpus.top_codes import USUAL_TOP, most_frequent, narrowed
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot
+from medcode_spark.pipelines.trained import store, training_codes
 from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import NetworkRecipe, ShardRecipe
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
+from medcode_spark.text.familiarity import Profile
 from medcode_spark.text.vocabulary import Vocabulary
 from medcode_spark.training.shards import Shard, deal_shards
 
-TRAINING_TABLES = ("notes", "encounters", "billed_codes", "code_titles", "subsets")
+TRAINING_TABLES = ("notes", "encounters", "billed_codes", "code_titles", "subsets", "decisions")
 _CHARS_A_FILE = 64_000_000
+_LEAST_PROFILED, _PROFILED_CHARS = 500, 20_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,11 +51,11 @@ class TrainingData:
             systems = recipe.systems if billed is everything else None  # the top codes may all be of one system
             return with_text, choose_labels(with_text, billed, snapshot["code_titles"], systems)
 
-        billed = everything = snapshot["billed_codes"]
+        billed = everything = training_codes(snapshot, recipe.use_decisions)
         with_text, labels = choose(snapshot["encounters"], billed)
         top = most_frequent(snapshot, labels.systems, recipe.splits, recipe.top_codes or USUAL_TOP)
         if recipe.top_codes:
-            listed, billed = narrowed(snapshot, top, recipe.top_codes)
+            listed, billed = narrowed(snapshot, billed, top, recipe.top_codes)
             with_text, labels = choose(listed, billed)
         if isinstance(recipe, NetworkRecipe) and recipe.new_codes:
             labels = labels.with_new(recipe.new_codes, snapshot["code_titles"])
@@ -114,5 +117,13 @@ class TrainingData:
             labels=self.labels.labels,
             descriptions=self.labels.titles,
             top_codes=self.top_codes,
+            profile=self._profile(),
         )
-        return save_model(self.snapshot.tables.lakehouse.models, manifest, files)
+        return store(self.snapshot, manifest, files)
+
+    def _profile(self) -> Profile:
+        size = max(_LEAST_PROFILED, _PROFILED_CHARS * sum(self.counts.values()) // self.chars)
+        sample = self.encounters.where("role = 'train'").orderBy(F.xxhash64("encounter_id")).limit(size)
+        rows = with_notes(sample, self.snapshot["notes"], self.recipe.categories, 1).select("patient_id", "texts")
+        texts = ((patient, text) for patient, own in rows.collect() for text in own)
+        return Profile.of(texts, self.recipe.min_patients, sum(self.labels.counts) / self.counts["train"])

@@ -13,8 +13,6 @@ from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Snapshot, Tables
 from medcode_spark.pipelines.embed import ensure_embedding
 from medcode_spark.pipelines.models import open_registry
-from medcode_spark.pipelines.network_job import Workbench, check_engine
-from medcode_spark.pipelines.train_network import reporter
 from medcode_spark.pipelines.training_data import TRAINING_TABLES, TrainingData
 from medcode_spark.progress import log
 from medcode_spark.recipes import paper
@@ -50,15 +48,19 @@ def tune(
     epochs: int = EPOCHS,
 ) -> Tuning:
     """A second run with the same name goes on where the first stopped, on the same table versions."""
+    from medcode_spark.pipelines.network_job import Workbench, check_engine  # torch takes seconds to import
+    from medcode_spark.pipelines.train_network import reporter
+
     base, place = load_recipe(recipe, settings), Lakehouse.at(lakehouse).require()
     if not isinstance(base, MvcRecipe):
         raise MedcodeError(f"Tuning searches MVC's settings, and this recipe is {base.kind}.")
     check_name(name)
     check_engine(spark, base)
-    tables, registry, folder = Tables(spark, place), open_registry(place), place.files / "tuning" / name
+    tables, registry, folder = Tables(spark, place), open_registry(place), place.tuning / name
     plan: dict[str, Any] = {"recipe": base.model_dump(mode="json"), "epochs": epochs}
     record = folder / "study.json"
-    study = record.read_json() if record.exists() else plan | {"versions": tables.snapshot(TRAINING_TABLES).versions}
+    plan["versions"] = tables.snapshot(TRAINING_TABLES).versions
+    study = record.read_json() if record.exists() else plan
     if study["epochs"] != epochs or load_recipe("mvc-rlda", study["recipe"]) != base:
         raise MedcodeError(f"The search {name} has other settings. Repeat those, or give another --name.")
     data = TrainingData.select(Snapshot(tables, study["versions"]), base)

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from medcode_spark.errors import MedcodeError
 from medcode_spark.fitting.settings import FitSettings
 from medcode_spark.recipes.kinds import KINDS, AutoRecipe, BertRecipe, CrfRecipe, EnsembleRecipe, LinkerRecipe, Recipe
-from medcode_spark.settings import Settings
+from medcode_spark.settings import Settings, parse_yaml
 from medcode_spark.storage import Location, PathLike
 
 RecipeLike = PathLike | Recipe
@@ -83,7 +82,7 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
         key, equals, value = pair.partition("=")
         if not equals:
             raise MedcodeError(f"--set takes KEY=VALUE, as in max_epochs=5, not {pair!r}.")
-        overrides[key.strip()] = _parse_yaml(value, f"--set {key}")
+        overrides[key.strip()] = parse_yaml(value, f"--set {key}")
     return overrides
 
 
@@ -100,22 +99,13 @@ def _read(name: str, depth: int, beside: Location | None = None) -> dict[str, An
         content = file.read_bytes()
     else:
         raise MedcodeError(f"There is no recipe {name}. Give a YAML file or one of: {', '.join(shipped_recipes())}.")
-    values = _parse_yaml(content, name)
+    values = parse_yaml(content, name)
     if not isinstance(values, dict) or not {"extends", "kind"} & values.keys():
         raise MedcodeError(f"{name} is not a recipe. It needs `key: value` lines, such as `extends: mvc-rlda`.")
     if depth == _MOST_EXTENSIONS:
         raise MedcodeError(f"{name} extends itself. Let it extend a shipped recipe.")
     parent = values.pop("extends", None)
     return values if parent is None else _read(str(parent), depth + 1, file.parent) | values
-
-
-def _parse_yaml(content: str | bytes, name: str) -> Any:
-    try:
-        return yaml.safe_load(content)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}" if mark else ""
-        raise MedcodeError(f"{name} is not valid YAML{place}: {getattr(error, 'problem', 'bad characters')}.") from None
 
 
 def _describe(problem: Mapping[str, Any], kind: str) -> str:

@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,7 @@ from medcode_spark.errors import MedcodeError, ModelError
 from medcode_spark.registry.pyfunc import save_pyfunc
 from medcode_spark.storage import Location
 
-CHAMPION = "champion"
+CHAMPION, _REPLACED = "champion", "replaced"
 _NAME = r"\w[\w.-]*"
 _REFERENCE = re.compile(rf"({_NAME})(?:@([\w-]+)|/(\d{{1,9}}))?")
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "NOT_FOUND")
@@ -29,14 +30,26 @@ def check_name(name: str) -> None:
         raise MedcodeError(f"{name!r} cannot name a model. Use letters, digits, `_`, `-` and `.`.")
 
 
+def unity_name(name: str, catalog_schema: str | None) -> str:
+    """Unity Catalog wants three levels, and a plain name goes beside the lakehouse's tables."""
+    full = name if "." in name or not catalog_schema else f"{catalog_schema}.{name}"
+    if full.count(".") != 2:
+        raise MedcodeError(f"Unity Catalog cannot hold a model named {name}. Name it CATALOG.SCHEMA.NAME.")
+    return full
+
+
+def _is_unity() -> bool:
+    return mlflow.get_registry_uri().startswith(("databricks-uc", "uc:"))
+
+
 def points_elsewhere() -> bool:
     return mlflow.is_tracking_uri_set()
 
 
 class Registry:
-    def __init__(self, store: Location | None, models: Location) -> None:
+    def __init__(self, store: Location | None, models: Location, catalog_schema: str | None = None) -> None:
         """`store` is a local folder for a SQLite store, used unless MLflow has been pointed elsewhere."""
-        self._models = models
+        self._models, self._catalog_schema = models, catalog_schema
         self._artifacts: Location | None = None
         if points_elsewhere():
             self._client = mlflow.MlflowClient()
@@ -70,6 +83,7 @@ class Registry:
 
     def register(self, run_id: str, name: str, folder: Location) -> tuple[int, bool]:
         """Returns the new version, and whether it is the champion, as a name's first version is."""
+        name = self._full_name(name)
         with tempfile.TemporaryDirectory() as work:
             save_pyfunc(copy_model(folder, Location.of(work)), f"{work}/model", run_id)
             self._client.log_artifacts(run_id, f"{work}/model", "model")
@@ -99,9 +113,33 @@ class Registry:
                 folder = copy_model(find_model(Location.of(saved)) or Location.of(saved), self._models)
         return f"{version.name}/{version.version}", folder
 
+    def crown(self, candidate: str, *, replacing: str) -> None:
+        """Both are `NAME/version`."""
+        name, _, version = candidate.partition("/")
+        self._client.set_model_version_tag(name, version, _REPLACED, replacing.partition("/")[2])
+        self._client.set_registered_model_alias(name, CHAMPION, version)
+
+    def roll_back(self, name: str) -> str:
+        champion = self._find(re.split("[@/]", name)[0])
+        if _REPLACED not in champion.tags:
+            raise MedcodeError(f"{champion.name}/{champion.version} was not promoted over another version.")
+        self._client.set_registered_model_alias(champion.name, CHAMPION, champion.tags[_REPLACED])
+        return f"{champion.name}/{champion.tags[_REPLACED]}"
+
+    def versions_by_digest(self) -> dict[str, list[str]]:
+        """A registry that lists versions without their tags, as Unity Catalog does, gives none."""
+        found = defaultdict(list)
+        for version in self._client.search_model_versions():
+            if isinstance(version.tags, dict) and "digest" in version.tags:
+                found[version.tags["digest"]].append(f"{version.name}/{version.version}")
+        return found
+
+    def _full_name(self, name: str) -> str:
+        return unity_name(name, self._catalog_schema) if points_elsewhere() and _is_unity() else name
+
     def _find(self, reference: str) -> Any:
         if match := _REFERENCE.fullmatch(reference):
-            name, alias, number = match.groups()
+            name, alias, number = self._full_name(match[1]), match[2], match[3]
             try:
                 if alias == "latest":  # MLflow keeps this name for itself, but not every registry resolves it
                     versions = self._client.search_model_versions(f"name='{name}'")

@@ -10,7 +10,8 @@ from functools import partial
 from medcode_spark.codes.systems import parse_code, system_named
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
-from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
+from medcode_spark.sources.cells import BadCell, Cells
+from medcode_spark.sources.delimited import read_without_header
 from medcode_spark.sources.rows import Row, Source, SourceFile, public_titles, text_columns
 from medcode_spark.sources.text_files import open_text, read_text
 from medcode_spark.storage import Location, PathLike

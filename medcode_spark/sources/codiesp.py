@@ -7,7 +7,8 @@ from functools import lru_cache, partial
 
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
-from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
+from medcode_spark.sources.cells import BadCell, Cells
+from medcode_spark.sources.delimited import read_without_header
 from medcode_spark.sources.rows import Row, Source, SourceFile, public_titles, text_columns
 from medcode_spark.sources.text_files import read_text
 from medcode_spark.storage import Location, PathLike

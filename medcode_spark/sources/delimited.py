@@ -5,84 +5,18 @@ and quotes the row in its errors. Python's does none of these.
 """
 
 import csv
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
-from medcode_spark.codes.systems import parse_code
 from medcode_spark.errors import InputError
-from medcode_spark.records import Code
-from medcode_spark.sources.rows import Row
+from medcode_spark.sources.cells import BadCell, Cells
+from medcode_spark.sources.rows import Row, located
 from medcode_spark.sources.text_files import open_text
 from medcode_spark.storage import Location
 
 MAX_NOTE_CHARS = 100_000_000
 _LINES_ABOVE_HEADER = 20
-_ID = re.compile(r"(\d+)\.0+|((?!\d\.\d+E\+)\S{1,200})", re.IGNORECASE)
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?)?Z?")
-
-
-class BadCell(Exception):
-    """Says what is wrong with a cell without quoting it: a shifted column could hold note text."""
-
-
-class Cells:
-    """One row, by lower-case column name."""
-
-    __slots__ = ("_positions", "_values")
-
-    def __init__(self, positions: dict[str, int], values: list[str]) -> None:
-        self._positions, self._values = positions, values
-
-    def raw(self, column: str) -> str:
-        return self._values[self._positions[column]] if column in self._positions else ""
-
-    def text(self, column: str) -> str | None:
-        return self.raw(column).strip() or None
-
-    def optional_id(self, column: str) -> str | None:
-        """`7.0` is how pandas writes the id 7 in a column that has gaps."""
-        if (text := self.text(column)) is None:
-            return None
-        if not (match := _ID.fullmatch(text)):
-            raise BadCell(f"{column.upper()} is not an id: it has spaces, or a spreadsheet rounded it")
-        return match[1] or match[2]
-
-    def id(self, column: str) -> str:
-        if (value := self.optional_id(column)) is None:
-            raise BadCell(f"{column.upper()} is empty")
-        return value
-
-    def number(self, column: str) -> int | None:
-        if (text := self.text(column)) is None:
-            return None
-        if not (match := re.fullmatch(r"(\d{1,9})(\.0+)?", text)):
-            raise BadCell(f"{column.upper()} is not a whole number")
-        return int(match[1])
-
-    def time(self, column: str) -> datetime | None:
-        if (text := self.text(column)) is None:
-            return None
-        try:
-            if match := _YEAR_FIRST.fullmatch(text):
-                year, month, day, hour, minute, second = (int(part) for part in match.groups("0"))
-                return datetime(year, month, day, hour, minute, second)
-        except ValueError:
-            raise BadCell(f"{column.upper()} is not a date on the calendar") from None
-        raise BadCell(
-            f"{column.upper()} is not written as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS "
-            "(other spellings leave day, month or time zone in doubt)"
-        )
-
-    def code(self, column: str, system: str) -> Code | None:
-        if (text := self.text(column)) is None:
-            return None
-        if (code := parse_code(system, text)) is None:
-            hint = "; a spreadsheet may have dropped its leading zeros" if text.isdigit() else ""
-            raise BadCell(f"{column.upper()} is not in the form of an {system} code{hint}")
-        return code
 
 
 def read_with_header(file: Location, required: Sequence[str], convert: Callable[[Cells], Row]) -> Iterator[Row]:
@@ -90,7 +24,7 @@ def read_with_header(file: Location, required: Sequence[str], convert: Callable[
         top = list(islice(text, _LINES_ABOVE_HEADER))
         index, delimiter, header = _find_header(file, top, required)
         reader = csv.reader(chain(top[index + 1 :], text), delimiter=delimiter, strict=True)
-        yield from _convert_rows(file, _numbered(file, reader, index + 2), header, convert)
+        yield from convert_rows(file, _numbered(file, reader, index + 2), header, convert)
 
 
 def read_without_header(
@@ -104,7 +38,7 @@ def read_without_header(
 
     with open_text(file) as text:
         layout = f". Its cells must be {', '.join(columns).upper()}, with {delimiter!r} between them"
-        yield from _convert_rows(file, enumerate(map(split, text), 1), columns, convert, layout)
+        yield from convert_rows(file, enumerate(map(split, text), 1), columns, convert, layout)
 
 
 def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -141,9 +75,9 @@ def _numbered(file: Location, reader: Any, first_line: int) -> Iterator[tuple[in
         raise InputError(f"{file}, line {line}: {cause}.") from None
 
 
-def _convert_rows(
-    file: Location,
-    rows: Iterable[tuple[int, list[str]]],
+def convert_rows(
+    file: Location | str,
+    rows: Iterable[tuple[int | None, list[str]]],
     header: Sequence[str],
     convert: Callable[[Cells], Row],
     layout: str = "",
@@ -160,6 +94,6 @@ def _convert_rows(
             else:
                 row = convert(Cells(positions, values))
         except BadCell as error:
-            raise InputError(f"{file}, line {line}: {error}.") from None
+            raise InputError(f"{located(file, line)}: {error}.") from None
         row["line"] = line
         yield row

@@ -6,8 +6,10 @@ from functools import partial
 from medcode_spark.codes.titles import cms_titles
 from medcode_spark.errors import InputError
 from medcode_spark.records import SYNTHETIC_MARKER, Code
-from medcode_spark.sources.delimited import BadCell, Cells, read_with_header
+from medcode_spark.sources.cells import BadCell, Cells
+from medcode_spark.sources.delimited import read_with_header
 from medcode_spark.sources.rows import Row, Source, SourceFile, public_titles, text_columns
+from medcode_spark.sources.screening import ROWS_THAT_SHOW_A_BLANK_COLUMN, blank_column
 from medcode_spark.sources.splits import split_files
 from medcode_spark.storage import Location, PathLike
 
@@ -16,7 +18,6 @@ _CODE_COLUMNS = ("subject_id", "hadm_id", "seq_num", "icd9_code")
 _REQUIRED_TABLES = ("NOTEEVENTS", "DIAGNOSES_ICD", "PROCEDURES_ICD")
 # One or two such codes can be retired ones, as 707.0 is beside 070.70.
 _CODES_THAT_SHOW_LOST_ZEROS = 3
-_ROWS_THAT_SHOW_A_BLANK_COLUMN = 10
 
 
 def mimic3_source(path: PathLike, splits: PathLike | None = None) -> Source:
@@ -62,8 +63,8 @@ def _notes(file: Location) -> Iterator[Row]:
         notes += row["kind"] == "note"
         chars += row.get("text_length", 0)
         yield row
-    if notes >= _ROWS_THAT_SHOW_A_BLANK_COLUMN and not chars:
-        raise _blank_column(file, "TEXT")
+    if notes >= ROWS_THAT_SHOW_A_BLANK_COLUMN and not chars:
+        raise blank_column(file, "TEXT")
 
 
 def _admission(cells: Cells) -> Row:
@@ -100,8 +101,8 @@ def _billed_codes(system: str, file: Location) -> Iterator[Row]:
         return {"kind": "code", **row, "code": code.code, "rank": cells.number("seq_num")}
 
     yield from read_with_header(file, _CODE_COLUMNS, convert)
-    if ranked_without_code >= _ROWS_THAT_SHOW_A_BLANK_COLUMN and not seen:
-        raise _blank_column(file, "ICD9_CODE")
+    if ranked_without_code >= ROWS_THAT_SHOW_A_BLANK_COLUMN and not seen:
+        raise blank_column(file, "ICD9_CODE")
     _refuse_lost_zeros(file, system, {code.code.replace(".", "") for code in seen})
     yield from public_titles(seen)
 
@@ -118,10 +119,6 @@ def _dictionary(system: str, file: Location) -> Iterator[Row]:
 
     yield from read_with_header(file, ("icd9_code", "long_title"), convert)
     _refuse_lost_zeros(file, system, seen)
-
-
-def _blank_column(file: Location, column: str) -> InputError:
-    return InputError(f"{file}: {column} is empty in every row, which would wipe what is stored. Export it again.")
 
 
 def _refuse_lost_zeros(file: Location, system: str, undotted: set[str]) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -11,12 +11,15 @@ from medcode_spark.codes.titles import title_of
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
 Row = dict[str, Any]
 """Some of `SCHEMA`'s columns. `kind` says what the row is:
 
 note, encounter, patient, code, title, mention, split, subset: a record to load.
 marked_as_error: a note to retract. no_code: an encounter that a code table lists without a code.
-blank, duplicate, mention_without_code: an input row that holds nothing new.
+blank, duplicate, mention_without_code, other_system, no_encounter, erased: an input row that is not loaded.
 public_title, problem: made by the reader, so not counted as input.
 """
 
@@ -37,6 +40,8 @@ SCHEMA = pa.schema(
         "text_length": pa.int32(),
         "system": pa.string(),
         "code": pa.string(),
+        "written": pa.string(),  # the code as the source spelt it, if that is to be checked
+        "speaks_for": pa.list_(pa.string()),  # the systems of a table that has several
         "rank": pa.int32(),
         "title": pa.string(),
         "spans": pa.list_(pa.list_(pa.int32())),
@@ -57,9 +62,26 @@ class SourceFile:
 
 
 @dataclass(frozen=True)
+class SourceTable:
+    """A table that Spark reads in parallel. `rows` gives a DataFrame of `SCHEMA`."""
+
+    name: str
+    rows: Callable[["SparkSession"], "DataFrame"]
+
+
+@dataclass(frozen=True)
 class Source:
     name: str
-    files: tuple[SourceFile, ...]
+    files: tuple[SourceFile | SourceTable, ...]
+    mapped: bool = False
+    """Its readers leave the checks of whole columns to `screening`."""
+    notes_lack_patients: bool = False
+    complete: frozenset[str] = frozenset()
+    """The tables of which it holds every row, so that what it lacks is removed."""
+
+
+def located(file: object, line: int | None) -> str:
+    return f"{file}, line {line}" if line else f"a row of {file}"
 
 
 def text_columns(text: str | None) -> Row:

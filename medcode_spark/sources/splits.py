@@ -4,7 +4,8 @@ import re
 from functools import partial
 
 from medcode_spark.errors import InputError
-from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
+from medcode_spark.sources.cells import BadCell, Cells
+from medcode_spark.sources.delimited import read_without_header
 from medcode_spark.sources.rows import Row, SourceFile
 from medcode_spark.storage import Location
 

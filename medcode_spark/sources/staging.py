@@ -9,9 +9,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from medcode_spark.errors import InputError
-from medcode_spark.sources.rows import SCHEMA, Source, record_batches
+from medcode_spark.sources.rows import SCHEMA, Source, SourceFile, SourceTable, located, record_batches
 from medcode_spark.storage import Location
 
+STAGED_TYPE = from_arrow_schema(SCHEMA, prefer_timestamp_ntz=True)
 # What makes two rows of a kind the same record, and what they must then agree on.
 _IDENTITY = """CASE
     WHEN kind IN ('note', 'marked_as_error') THEN array('note', note_id)
@@ -26,17 +27,19 @@ _LOADED_KINDS = ("note", "encounter", "patient", "code", "title", "mention", "sp
 
 def stage(spark: SparkSession, source: Source, folder: Location) -> DataFrame:
     """One task a file: a gzip file, or one with line breaks inside its fields, cannot be split."""
-    files = source.files
+    files = [file for file in source.files if isinstance(file, SourceFile)]
 
     def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for index in batch["id"].to_pylist():
                 yield from record_batches(files[index])
 
-    schema = from_arrow_schema(SCHEMA, prefer_timestamp_ntz=True)
-    rows = spark.range(len(files), numPartitions=len(files)).mapInArrow(read, schema)
+    rows = spark.range(len(files), numPartitions=len(files) or 1).mapInArrow(read, STAGED_TYPE)
+    for table in source.files:
+        if isinstance(table, SourceTable):
+            rows = rows.union(table.rows(spark).withColumn("file", F.lit(table.name)))
     rows.write.option("parquet.block.size", 32 << 20).parquet((folder / "rows").uri)
-    return spark.read.schema(schema).parquet((folder / "rows").glob_escaped)
+    return spark.read.schema(STAGED_TYPE).parquet((folder / "rows").glob_escaped)
 
 
 def account_for_rows(staged: DataFrame, source: Source) -> dict[str, dict[str, int]]:
@@ -69,7 +72,7 @@ def account_for_rows(staged: DataFrame, source: Source) -> dict[str, dict[str, i
         if group.clash:
             first, last = group.clash
             raise InputError(
-                f"{first.file}, line {first.line} and {last.file}, line {last.line} have the same id "
+                f"{located(first.file, first.line)} and {located(last.file, last.line)} have the same id "
                 "but differ. Keep only the current row."
             )
         counts[group.file]["rows"] += group.rows

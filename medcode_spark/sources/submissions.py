@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from medcode_spark.codes.systems import parse_code
 from medcode_spark.records import Code, Evidence, Mention
+from medcode_spark.sources.cells import BadCell, Cells
 from medcode_spark.sources.codiesp import MENTION_SYSTEMS, mention_offsets, mention_system
-from medcode_spark.sources.delimited import BadCell, Cells, read_without_header
+from medcode_spark.sources.delimited import read_without_header
 from medcode_spark.sources.rows import Row
 from medcode_spark.sources.text_files import open_text
 from medcode_spark.storage import Location

@@ -10,11 +10,11 @@ from medcode_spark.storage import Location
 
 
 @contextmanager
-def open_text(file: Location) -> Iterator[IO[str]]:
+def open_text(file: Location, encoding: str = "utf-8-sig") -> Iterator[IO[str]]:
     """Line breaks are left as they are, because offsets point into the unmodified text."""
     compression = "gzip" if file.name.lower().endswith(".gz") else None
     try:
-        with file.open("rt", compression=compression, encoding="utf-8-sig", newline="") as text:
+        with file.open("rt", compression=compression, encoding=encoding, newline="") as text:
             yield text
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None

@@ -5,6 +5,7 @@ part that are not wanted go; the rest of the table is never touched.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -12,22 +13,59 @@ from pyspark.sql import functions as F
 from medcode_spark.errors import InputError
 from medcode_spark.lakehouse.reconcile import Update
 from medcode_spark.lakehouse.schema import bucket_of
+from medcode_spark.sources.periods import Periods
+from medcode_spark.sources.rows import Source, located
 
 _DEV_AND_TEST_PERCENT = 10
+_ROWS_THAT_SHOW_A_PARTIAL_EXPORT = 10
 
 
-def table_updates(staged: DataFrame, read: Callable[[str], DataFrame], source: str) -> list[Update]:
-    """In commit order: a note or code never appears before its encounter."""
-    listed = staged.where("subset IS NOT NULL").select("encounter_id", "subset", "split")
-    return [
+def table_updates(
+    staged: DataFrame, read: Callable[[str], DataFrame], source: Source, periods: Periods | None
+) -> list[Update]:
+    """In commit order: a note or code never appears before its encounter. Raises before any is made."""
+    encounters = _encounters(staged, read("encounters"), source.name)
+    if source.notes_lack_patients:
+        staged = _with_patients(staged, encounters.wanted)
+    if periods:
+        everyone = periods.split(
+            read("encounters").join(encounters.scope, "encounter_id", "anti").unionByName(encounters.wanted)
+        )
+        encounters = Update("encounters", everyone, scope=everyone.select("encounter_id"))
+    updates = [
         _patients(staged),
-        _encounters(staged, read("encounters"), source),
+        encounters,
         _titles(staged, read("code_titles")),
         _billed_codes(staged),
         _mentions(staged, read("mentions")),
         _notes(staged),
-        *([] if listed.isEmpty() else [Update("subsets", listed, scope=listed.select("subset"))]),
     ]
+    if not (listed := staged.where("subset IS NOT NULL").select("encounter_id", "subset", "split")).isEmpty():
+        updates.append(Update("subsets", listed, scope=listed.select("subset")))
+    return [_completed(update, read, source.name) if update.table in source.complete else update for update in updates]
+
+
+def _with_patients(staged: DataFrame, encounters: DataFrame) -> DataFrame:
+    """A note without a patient could never be erased, so it is refused."""
+    owners = F.broadcast(encounters.select("encounter_id", F.col("patient_id").alias("owner")))
+    rows = staged.join(owners, "encounter_id", "left").withColumn("patient_id", F.coalesce("patient_id", "owner"))
+    for file, line in rows.where("kind = 'note' AND patient_id IS NULL").select("file", "line").take(1):
+        raise InputError(
+            f"{located(file, line)}: the note has no known encounter, and so no patient. Map `patient_id`."
+        )
+    return rows
+
+
+def _completed(update: Update, read: Callable[[str], DataFrame], source: str) -> Update:
+    """Widens the scope to all that the source has ever loaded."""
+    own = read("encounters").where(F.col("source") == source)
+    stored = read(update.table).join(own, "encounter_id", "semi")
+    if (before := stored.count()) >= _ROWS_THAT_SHOW_A_PARTIAL_EXPORT and (now := update.wanted.count()) < before / 2:
+        raise InputError(
+            f"The export has {now:,} rows for {update.table} and {before:,} are stored, so it cannot be complete. "
+            "Export it again, or leave out `complete`."
+        )
+    return replace(update, scope=update.scope.union(stored.select(update.scope.columns)))
 
 
 def patient_split(patient_id: Column) -> Column:
@@ -69,7 +107,7 @@ def survey(staged: DataFrame) -> dict[str, int]:
     if doubt := counts.pop("doubt"):
         first, last = doubt
         raise InputError(
-            f"{first.file}, line {first.line} and {last.file}, line {last.line} give one encounter "
+            f"{located(first.file, first.line)} and {located(last.file, last.line)} give one encounter "
             "to two patients. Correct one of them."
         )
     return {name: count or 0 for name, count in counts.items()}
@@ -94,7 +132,9 @@ def _patients(staged: DataFrame) -> Update:
 
 def _billed_codes(staged: DataFrame) -> Update:
     wanted = _of_kind(staged, "code").groupBy("encounter_id", "system", "code").agg(F.min("rank").alias("rank"))
-    return Update("billed_codes", wanted, scope=_of_kind(staged, "code", "no_code").select("encounter_id", "system"))
+    systems = F.explode(F.coalesce("speaks_for", F.array("system"))).alias("system")
+    scope = _of_kind(staged, "code", "no_code", "other_system").select("encounter_id", systems)
+    return Update("billed_codes", wanted, scope=scope)
 
 
 def _mentions(staged: DataFrame, current: DataFrame) -> Update:
@@ -112,8 +152,9 @@ def _titles(staged: DataFrame, current: DataFrame) -> Update:
     """A source's own dictionary wins. A public title only fills a gap."""
     keys = ["system", "code"]
     own = _of_kind(staged, "title").select(*keys, "title")
+    public = _of_kind(staged, "public_title", "code").where("title IS NOT NULL").select(*keys, "title")
     titled = own.select(keys).union(current.select(keys))
-    wanted = own.union(_of_kind(staged, "public_title").select(*keys, "title").join(titled, keys, "anti"))
+    wanted = own.union(public.join(titled, keys, "anti"))
     return Update("code_titles", wanted, scope=own.select(keys))
 
 

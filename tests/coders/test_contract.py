@@ -95,13 +95,14 @@ def test_empty_and_huge_inputs(folder):
 
 def test_spark_equals_local(spark, folder):
     from medcode_spark.inference.udfs import with_suggestions
+    from medcode_spark.inference.worker import Options
 
     inputs = [
         (one.encounter_id, *map(list, zip(*((n.note_id, n.text) for n in one.notes), strict=True)))
         for one in ENCOUNTERS
     ]
     frame = spark.createDataFrame(inputs, "encounter_id string, note_ids array<string>, texts array<string>")
-    results = sorted(with_suggestions(frame, folder, 0.2).collect())
+    results = sorted(with_suggestions(frame, folder, Options(0.2)).collect())
     for row, local in zip(results, Model.load(folder, bulk=True).suggest(ENCOUNTERS, min_score=0.2), strict=True):
         stored = [code.asDict() | {"evidence": json.loads(code.evidence)} for code in row.suggestions]
         expected = json.loads(json.dumps([code.as_dict() for code in local]))

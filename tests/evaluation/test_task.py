@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
-import medcode_spark as medcode
+from medcode_spark import commands
 from medcode_spark.errors import InputError
 from medcode_spark.evaluation.task import Extent, TaskTally
 from medcode_spark.records import Code, Encounter, Evidence, Mention, Note
@@ -15,7 +15,7 @@ SCAN = Code("ICD10PCS", "BW20ZZZ")
 
 def test_the_prototypes_files_get_their_official_scores(shared):
     lists = sorted((shared / "data/icd").glob("codiesp-*.tsv.gz"))
-    results = medcode.score(shared / "data/codiesp/dev", shared / "cases/codiesp-scoring", valid_codes=lists)
+    results = commands.score(shared / "data/codiesp/dev", shared / "cases/codiesp-scoring", valid_codes=lists)
     assert [round(results[subtask].official["map"], 3) for subtask in "DP"] == [0.629, 0.530]
     assert results["X"].official == pytest.approx({"precision": 0.726, "recall": 0.501, "f1": 0.593}, abs=5e-4)
     assert list(results["X"].modes) == ["all", "train_dev", "category"]
@@ -67,7 +67,7 @@ def test_case_duplicates_and_invalid_codes_follow_the_official_rules(tmp_path):
     (tmp_path / "run.tsv").write_bytes("a\tzzz\r\na\tR05\r\na\tr05\r\n\r\na\tJ189\r\n".encode("utf-8-sig"))
     (tmp_path / "valid.tsv").write_text("r05\tTos\tCough\nj18.9\t\tPneumonia\n")
     gold = write_corpus(tmp_path) / "train/trainD.tsv"
-    result = medcode.score(gold, tmp_path / "run.tsv", valid_codes=[tmp_path / "valid.tsv"])["D"]
+    result = commands.score(gold, tmp_path / "run.tsv", valid_codes=[tmp_path / "valid.tsv"])["D"]
     assert (result.official["map"], result.invalid_rows) == (0.5, 1)
 
 
@@ -85,4 +85,4 @@ def test_case_duplicates_and_invalid_codes_follow_the_official_rules(tmp_path):
 def test_a_bad_submission(tmp_path, gold, content, cause):
     (tmp_path / "run.tsv").write_text(content)
     with pytest.raises(InputError, match=cause):
-        medcode.score(write_corpus(tmp_path) / "train" / gold, tmp_path / "run.tsv")
+        commands.score(write_corpus(tmp_path) / "train" / gold, tmp_path / "run.tsv")

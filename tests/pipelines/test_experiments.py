@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import medcode_spark as medcode
+from medcode_spark import commands
 from medcode_spark.cli.main import main
 from medcode_spark.coders.manifest import read_manifest
 from medcode_spark.errors import MedcodeError
@@ -49,8 +50,8 @@ def test_an_svm_of_the_top_codes_beside_a_network_of_all(spark, lakehouse, capsy
 
 def test_a_search_resumes_and_gives_a_recipe(spark, lakehouse):
     options = {"name": "search", "settings": SMALL | {"max_steps": 150}, "epochs": 2}
-    first = medcode.tune(spark, lakehouse, trials=1, **options)
-    second = medcode.tune(spark, lakehouse, trials=2, **options)
+    first = commands.tune(spark, lakehouse, trials=1, **options)
+    second = commands.tune(spark, lakehouse, trials=2, **options)
     assert (second.trials[:1], len(second.trials)) == (first.trials, 2)
     history = client_of(lakehouse).get_metric_history(first.trials[0].run_id, "dev_micro_f1")
     assert [point.step for point in history] == [1, 2]
@@ -58,7 +59,7 @@ def test_a_search_resumes_and_gives_a_recipe(spark, lakehouse):
     assert {key: getattr(best, key) for key in second.best} == second.best
     assert (best.dimensions, list(Path(second.recipe).parent.glob("*.safetensors"))) == (24, [])
     with pytest.raises(MedcodeError, match="has other settings"):
-        medcode.tune(spark, lakehouse, "mvc-lda", **options)
+        commands.tune(spark, lakehouse, "mvc-lda", **options)
 
 
 def test_a_report_never_replaces_another_kind_of_file(spark, trained, tmp_path):
@@ -79,17 +80,17 @@ def test_a_new_code_is_learnt_from_its_title(spark, lakehouse, tmp_path):
 
 @pytest.mark.slow
 def test_an_ablation_trains_each_model_once(spark, lakehouse):
-    first = medcode.ablate(spark, lakehouse, name="a", settings=QUICK)
+    first = commands.ablate(spark, lakehouse, name="a", settings=QUICK)
     assert (list(first.without), first.skipped) == (["regulariser", "multi-view", "length-term", "other-notes"], {})
     page = Path(first.whole.report).read_text()
     assert all(f"<tr><td>{part}</td>" in page for part in first.without)
     assert "a/1 minus a-no-regulariser/1" in page
-    again = medcode.ablate(
+    again = commands.ablate(
         spark, lakehouse, "mvc-lda", name="a-no-regulariser", settings=QUICK | {"categories": "Discharge summary"}
     )
     assert again.whole.model == "a-no-regulariser/2"
     assert again.skipped.keys() == {"regulariser", "other-notes"}
-    assert medcode.ablate(spark, lakehouse, name="a", settings=QUICK).whole == first.whole
+    assert commands.ablate(spark, lakehouse, name="a", settings=QUICK).whole == first.whole
 
 
 @pytest.mark.slow
@@ -102,7 +103,7 @@ def test_the_papers_table_on_published_splits(spark, hospital, lakehouse, tmp_pa
         ids[:30].to_csv(splits / f"{split}_50_hadm_ids.csv", header=False, index=False)
     shutil.rmtree(lakehouse)
     medcode.ingest_mimic3(spark, lakehouse, hospital, splits=splits)
-    result = medcode.reproduce(spark, lakehouse, settings={"max_epochs": 1, "dimensions": 16})
+    result = commands.reproduce(spark, lakehouse, settings={"max_epochs": 1, "dimensions": 16})
     sizes = {(row.set, row.name): row.ours for row in result.sets}
     assert [sizes["Dis-50", split]["encounters"] for split in ("train", "dev", "test")] == [30] * 3
     assert sizes["Full", "train"]["encounters"] == (listed[0] == "train").sum()

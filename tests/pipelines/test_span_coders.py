@@ -3,6 +3,7 @@ import json
 import pytest
 
 import medcode_spark as medcode
+from medcode_spark import commands
 from medcode_spark.cli.main import main
 from medcode_spark.coders.manifest import read_files, read_manifest, save_model
 from medcode_spark.lakehouse.place import Lakehouse
@@ -24,7 +25,7 @@ def clinic(spark, tmp_path_factory):
     write_brat(folder / "brat/train", range(60))
     write_brat(folder / "brat/dev", range(100, 120))
     (folder / "titles.tsv").write_text("".join(f"{code}\t{title}\n" for code, title in TITLES.items()))
-    medcode.ingest_brat(spark, folder / "lake", folder / "brat", system=SYSTEM, titles=folder / "titles.tsv")
+    commands.ingest_brat(spark, folder / "lake", folder / "brat", system=SYSTEM, titles=folder / "titles.tsv")
     return folder, medcode.train(spark, folder / "lake", "auto", name="auto", settings=QUICK | {"max_epochs": 1})
 
 
@@ -62,7 +63,7 @@ def test_scoring_the_export_gives_what_evaluate_gives(spark, clinic, tmp_path, c
     assert scores["D"]["official"]["map"] == pytest.approx(evaluation.metrics["task_map"])
     assert scores["X"]["official"]["f1"] == pytest.approx(evaluation.metrics["span_f1"])
     with pytest.raises(medcode.MedcodeError, match="the gold files have that name"):
-        medcode.export_codiesp(spark, lake, "auto", gold)
+        commands.export_codiesp(spark, lake, "auto", gold)
 
 
 @pytest.mark.parametrize(
@@ -110,9 +111,9 @@ def test_too_much_text_is_refused_by_the_linker_and_sends_auto_to_mvc(spark, cli
 def test_a_refresh_follows_the_annotations_and_leaves_another_system_alone(spark, tmp_path):
     write_brat(tmp_path / "flat", range(2))
     for system in ("ONE", "TWO"):
-        medcode.ingest_brat(spark, tmp_path / "lake", tmp_path / "flat", system=system)
+        commands.ingest_brat(spark, tmp_path / "lake", tmp_path / "flat", system=system)
     (tmp_path / "flat/case000.ann").write_text("")
-    medcode.ingest_brat(spark, tmp_path / "lake", tmp_path / "flat", system="TWO")
+    commands.ingest_brat(spark, tmp_path / "lake", tmp_path / "flat", system="TWO")
     for table in ("mentions", "billed_codes"):
         query = f"SELECT system, count(*) FROM {table} GROUP BY 1 ORDER BY 1"
         assert rows(spark, tmp_path / "lake", query) == [("ONE", 8), ("TWO", 4)]
@@ -125,7 +126,7 @@ def test_with_notes_alone_auto_codes_from_the_public_titles(spark, tmp_path):
         "Type 2 diabetes mellitus and acute appendicitis. Retinal hemorrhage. No fever."
     )
     lake = tmp_path / "lake"
-    medcode.ingest_brat(spark, lake, tmp_path / "notes", system="ICD10CM")
+    commands.ingest_brat(spark, lake, tmp_path / "notes", system="ICD10CM")
     assert "titles" in medcode.train(spark, lake, "auto", name="titles").reason
     medcode.code(spark, lake, "titles")
     found = dict(rows(spark, lake, "SELECT code, description FROM suggestions WHERE assigned"))

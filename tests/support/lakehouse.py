@@ -16,12 +16,14 @@ def rows(spark, lakehouse, query):
 
 
 def commits(lakehouse):
-    return sorted(str(file.relative_to(lakehouse)) for file in lakehouse.glob("*/_delta_log/*.json"))
+    """Of all but the ledger, which also records a night that changes nothing."""
+    files = (str(file.relative_to(lakehouse)) for file in lakehouse.glob("*/_delta_log/*.json"))
+    return sorted(file for file in files if not file.startswith("run_log"))
 
 
 def current_results(spark, lakehouse):
     """What one clean run and any other way to the same state must agree on."""
-    columns = "encounter_id, patient_id, status, input_hash, model_digest, to_json(suggestions)"
+    columns = "encounter_id, patient_id, status, input_hash, model_digest, to_json(suggestions), to_json(flags)"
     current = "results SEMI JOIN coded_encounters USING (encounter_id, run_id)"
     return rows(spark, lakehouse, f"SELECT {columns} FROM {current} ORDER BY 1")
 

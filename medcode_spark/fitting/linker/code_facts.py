@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from medcode_spark.codes.catalogue import Entry
 from medcode_spark.codes.systems import category_of
+from medcode_spark.codes.tabular import Entry
 from medcode_spark.linking.reader import Table
 from medcode_spark.records import Code
 

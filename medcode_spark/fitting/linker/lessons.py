@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from medcode_spark.codes.catalogue import Entry, catalogue
+from medcode_spark.codes.catalogue import catalogue
+from medcode_spark.codes.tabular import Entry
 from medcode_spark.errors import MedcodeError
 from medcode_spark.fitting.corpus import Corpus
 from medcode_spark.fitting.linker.code_facts import CodeFacts

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from medcode_spark.codes.catalogue import Entry
 from medcode_spark.codes.systems import category_of
+from medcode_spark.codes.tabular import Entry
 from medcode_spark.linking.terms import Origin, Term
 from medcode_spark.records import Code
 from medcode_spark.text.spelling import stem

@@ -1,0 +1,72 @@
+"""Checks on a whole export, which no single row or task can make."""
+
+import re
+from collections.abc import Collection
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from medcode_spark.codes.titles import cms_titles
+from medcode_spark.errors import InputError
+from medcode_spark.lakehouse.schema import tombstone
+
+ROWS_THAT_SHOW_A_BLANK_COLUMN = 10
+_NUMBER = r"^\d+(\.\d+)?$"
+
+
+def refuse_spoilt_columns(staged: DataFrame) -> None:
+    is_note, number = F.col("kind") == "note", F.when(F.col("written").rlike(_NUMBER), F.array("system", "written"))
+    files = staged.groupBy("file").agg(
+        F.count_if(is_note).alias("notes"),
+        F.sum("text_length").alias("chars"),
+        F.count_if(F.expr("kind = 'no_code' AND rank IS NOT NULL")).alias("gaps"),
+        F.count_if(F.expr("kind IN ('code', 'other_system')")).alias("codes"),
+        F.collect_set(number).alias("numbers"),
+    )
+    for file, notes, chars, gaps, codes, numbers in sorted(files.collect()):
+        for column, rows, filled in (("text", notes, chars), ("code", gaps, codes)):
+            if rows >= ROWS_THAT_SHOW_A_BLANK_COLUMN and not filled:
+                raise blank_column(file, f"the {column}")
+        if spoilt := spoilt_numbers([(system, written) for system, written in numbers]):
+            raise InputError(
+                f"{file}: the code {spoilt[0]} looks like {spoilt[1]} after a spreadsheet made it a number and changed "
+                "its zeros. Export the column as text or, if the codes are right, set `codes_as_written: true` in a "
+                "mapping for `ingest table`."
+            )
+
+
+def blank_column(file: object, column: str) -> InputError:
+    return InputError(f"{file}: {column} is empty in every row, which would wipe what is stored. Export it again.")
+
+
+def spoilt_numbers(codes: Collection[tuple[str, str]]) -> tuple[str, str] | None:
+    """A code that is not billable but would be with other zeros, unless another code shows that zeros were kept.
+
+    0389, septicaemia, becomes 389, hearing loss; 250.00 becomes 250; and pandas makes 486.0 of 486.
+    """
+    suspects = []
+    for system, written in sorted(codes):
+        billable, digits = cms_titles(system), written.replace(".", "")
+        if digits in billable:
+            if re.match(r"0|.*\.\d0$", written):
+                return None
+            continue
+        dotted = any("." in other for _, other in codes)
+        padded = [f"{'0' * count}{digits}" for count in (1, 2)] if "." not in written else [digits.removesuffix("0")]
+        padded += [f"{digits}{'0' * count}" for count in (1, 2) if dotted]
+        suspects += [(written, code) for code in padded if code in billable]
+    return suspects[0] if suspects else None
+
+
+def mark_erased(staged: DataFrame, erased: DataFrame) -> DataFrame:
+    """Rows of erased patients get the kind `erased`. A row that names no patient goes by its encounter."""
+
+    def marked(rows: DataFrame, kind: str, digests: DataFrame) -> DataFrame:
+        listed = F.broadcast(digests.select("digest").distinct())
+        return rows.join(listed, tombstone(kind) == F.col("digest"), "left").withColumnRenamed("digest", kind)
+
+    rows = marked(staged, "patient", erased)
+    stays = rows.where("patient IS NOT NULL AND kind = 'encounter'").select(tombstone("encounter").alias("digest"))
+    rows = marked(rows, "encounter", erased.select("digest").union(stays))
+    gone = F.expr("patient IS NOT NULL OR (patient_id IS NULL AND encounter IS NOT NULL)")
+    return rows.withColumn("kind", F.when(gone, "erased").otherwise(F.col("kind"))).drop("patient", "encounter")
