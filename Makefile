@@ -3,16 +3,26 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test test-full lint bench install java compiler
+.PHONY: demo test test-full test-spark35 lint bench install java compiler browser
 
 demo: install
 	@$(BIN)/medcode demo
 
-test: lint $(VENV)/horovod-built
+test: lint browser $(VENV)/horovod-built
 	$(BIN)/pytest -m "not slow"
 
-test-full: lint $(VENV)/horovod-built
+test-full: lint browser $(VENV)/horovod-built
 	$(BIN)/pytest
+	@$(MAKE) test-spark35
+
+# The older Spark goes in front of the installed one, so the rest of the environment is shared.
+test-spark35: $(VENV)/spark35/installed
+	PYTHONPATH=$(abspath $(VENV)/spark35) $(BIN)/pytest -m "(not spark and not slow and not browser) or main_job"
+
+$(VENV)/spark35/installed: | install
+	@$(INSTALL) --no-deps --target $(@D) pyspark==3.5.7 delta-spark==3.3.2 py4j==0.10.9.7
+	@PYTHONPATH=$(abspath $(@D)) $(BIN)/medcode setup > /dev/null
+	@touch $@
 
 lint: install
 	$(BIN)/ruff check .
@@ -43,6 +53,9 @@ java:
 
 compiler:
 	@{ command -v g++ && command -v cmake; } > /dev/null || $(call system-install,g++ cmake)
+
+browser:
+	@command -v chromium > /dev/null || $(call system-install,chromium fonts-dejavu-core)
 
 # Installs Debian packages where this user may, and otherwise gives the line that does.
 system-install = { test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -y -qq $(1); } \

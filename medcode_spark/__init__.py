@@ -11,15 +11,18 @@ if TYPE_CHECKING:
     from medcode_spark.errors import MedcodeError
     from medcode_spark.lakehouse.session import get_session
     from medcode_spark.pipelines.code import code
+    from medcode_spark.pipelines.cohort import cohort
     from medcode_spark.pipelines.embed import embed
     from medcode_spark.pipelines.evaluate import evaluate
     from medcode_spark.pipelines.ingest import ingest_codiesp, ingest_mimic3, ingest_table
     from medcode_spark.pipelines.query import sql
+    from medcode_spark.pipelines.review import chart
     from medcode_spark.pipelines.suggest import suggest
     from medcode_spark.pipelines.train import train
 
 _HOMES = {
     "MedcodeError": "errors",
+    "chart": "pipelines.review",
     "get_session": "lakehouse.session",
     "sql": "pipelines.query",
     "ingest_codiesp": "pipelines.ingest",
@@ -28,7 +31,9 @@ _HOMES = {
 }
 __all__ = [
     "MedcodeError",
+    "chart",
     "code",
+    "cohort",
     "embed",
     "evaluate",
     "get_session",

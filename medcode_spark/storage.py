@@ -107,13 +107,29 @@ class Location:
         if not self.is_local:
             self.fs.pipe_file(self.uri, content)  # an object appears only once it is whole
             return
-        self.parent.make_folder()
-        partial = f"{self.parent}/.{self.name}.{os.getpid()}.partial"
-        with open(partial, "wb") as file:
+        with self.writing(private=False) as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, self.uri)
+
+    @contextmanager
+    def writing(self, *, private: bool = True) -> Iterator[IO[bytes]]:
+        """As `write_bytes`, for a stream. A private file is its owner's alone, wherever it is put."""
+        self.parent.make_folder()
+        partial = self.parent / f".{self.name}.{os.getpid()}.partial"
+        try:
+            if self.is_local:
+                mode = 0o600 if private else 0o666
+                with open(partial.uri, "wb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.replace(partial.uri, self.uri)
+            else:
+                with partial.open("wb") as remote:
+                    yield remote
+                self.fs.mv(partial.uri, self.uri)
+        finally:
+            with suppress(FileNotFoundError):
+                self.fs.rm_file(partial.uri)
 
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())

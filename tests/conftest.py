@@ -55,6 +55,21 @@ def lakehouse(trained, tmp_path):
     return shutil.copytree(trained[0], tmp_path / "lake")
 
 
+@pytest.fixture(scope="session")
+def clean(spark, trained, tmp_path_factory):
+    """`trained` after one night of coding: the lakehouse, the run and its results. Tests that change it use `coded`."""
+    import medcode_spark as medcode
+    from tests.support.lakehouse import current_results
+
+    lake = shutil.copytree(trained[0], tmp_path_factory.mktemp("clean") / "lake")
+    return lake, medcode.code(spark, lake, "small"), current_results(spark, lake)
+
+
+@pytest.fixture
+def coded(clean, tmp_path):
+    return shutil.copytree(clean[0], tmp_path / "coded")
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if "spark" in item.fixturenames:

@@ -29,6 +29,7 @@ def test_the_demo_runs_outside_the_checkout_and_so_do_the_commands_that_it_offer
     assert "SYNTHETIC" in demo.stdout
     assert 0.5 < float(re.search(r"micro_f1 +([\d.]+)", demo.stdout)[1]) < 0.9
     assert re.search(r"code +description +score +billed +evidence", demo.stdout)
+    assert re.search(r"(?s)heart-failure-without-diabetes/1: [1-9].*medcode review", demo.stdout)
     assert all(re.match(r"\[ ?\d+:\d\d\] ", line) for line in demo.stderr.splitlines())
     offered = run("bash", "-ec", demo.stdout.partition("Try next:")[2], cwd=tmp_path, env=environment).stdout
     assert "encounter_id,code,description,score" in offered

@@ -41,6 +41,6 @@ def test_a_uri_is_never_taken_for_a_relative_path():
 
 
 def test_a_later_format_is_refused(tmp_path):
-    (tmp_path / "lakehouse.json").write_text('{"format_version": 3}')
-    with pytest.raises(MedcodeError, match="table format 3"):
+    (tmp_path / "lakehouse.json").write_text('{"format_version": 4}')
+    with pytest.raises(MedcodeError, match="table format 4"):
         Lakehouse.at(tmp_path).require()

@@ -13,14 +13,14 @@ from importlib.metadata import PackageNotFoundError
 
 import typer
 
-from medcode_spark.cli import data, experiments, models, operations, start, task
+from medcode_spark.cli import data, experiments, exports, models, operations, research, start, task
 from medcode_spark.cli.output import one_line
 from medcode_spark.errors import MedcodeError, describe
 from medcode_spark.progress import log
 
 app = typer.Typer(help="Automatic ICD coding on Spark and Delta Lake.", add_completion=False, rich_markup_mode=None)
 app.add_typer(data.ingest, name="ingest")
-app.add_typer(task.export, name="export")
+app.add_typer(exports.export, name="export")
 for _command in (
     start.demo,
     data.synth,
@@ -36,6 +36,8 @@ for _command in (
     operations.split,
     operations.erase,
     models.suggest,
+    research.cohort,
+    research.review,
     task.score,
     data.sql,
     start.setup,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from medcode_spark.cli.output import one_line, print_counts, print_table
+from medcode_spark.cli.research import show_cohort
 from medcode_spark.records import Encounter, Suggestion
 
 if TYPE_CHECKING:
@@ -179,9 +180,12 @@ def show_demo(result: "DemoResult") -> None:
         print(f"\nEncounter {result.example[0]['encounter_id']}, which the model was not trained on:")
         columns = ["code", "description", "score", "billed", "evidence"]
         print_table(columns, ([row[column] for column in columns] for row in result.example))
+    print("A cohort, from billed and suggested codes:")
+    show_cohort(result.cohort)
     program = "medcode" if shutil.which("medcode") else shlex.quote(str(Path(sys.executable).with_name("medcode")))
     model = f"{result.training.name}" + ("" if result.training.champion else f"/{result.training.version}")
-    print("Codes are suggestions for a person to review. Try next:\n")
+    print("Codes are suggestions for a person to review. This serves a page that shows each beside its evidence:\n")
+    print(f"  {program} review --lakehouse {shlex.quote(result.lakehouse)}\n\nTry next:\n")
     print(f"  export MEDCODE_LAKEHOUSE={shlex.quote(result.lakehouse)}")
     print(f'  {program} sql "SELECT encounter_id, code, description, score FROM suggestions WHERE assigned LIMIT 5"')
     print(f'  echo "Treated for congestive heart failure." > note.txt && {program} suggest {model} note.txt')

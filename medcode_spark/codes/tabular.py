@@ -12,6 +12,7 @@ from medcode_spark.records import Code
 _BUILT_IN = "simple_icd_10_cm/data/icd10c-tabular-April-1-2026.xml"
 _VAGUE = re.compile(r"(?<!with )unspecified|without complication|uncomplicated", re.IGNORECASE)
 _FIRST_ENCOUNTER = ("A", "0")
+_DEATH_HAS_NO_SEQUEL = re.compile(r"S06\.\w\w[78][DS]")  # the book says so in a note, not in its list of endings
 _CODE = r"([A-Z]\d[0-9A-Z](?:\.[0-9A-Z]+)?)\.?-?"
 _SPAN = re.compile(rf"{_CODE}(?: ?- ?{_CODE})?(?: with \.(\d+)-?)?")
 
@@ -72,5 +73,7 @@ def _walk(
         stem = (name if "." in name else f"{name}.").ljust(7, "X")
         yield Code("ICD10CM", stem), Entry(title, False, synonyms)
         for character, meaning in extensions.items():
+            if _DEATH_HAS_NO_SEQUEL.fullmatch(stem + character):
+                continue
             usual = synonyms if character in _FIRST_ENCOUNTER else ()
             yield Code("ICD10CM", stem + character), Entry(f"{title}, {meaning}", True, usual)

@@ -1,6 +1,7 @@
 """The tables and views. A change to a released table needs a new format version and a migration."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -101,7 +102,7 @@ TABLES = {
     ),
     "cohort_members": Table(
         columns="cohort_id string, patient_id string, encounter_id string, index_date date, last_date date, "
-        "predicted boolean, unchecked_encounters int, reason string",
+        "encounter_ids array<string>, predicted boolean, unchecked_encounters int, reason string",
         statistics="cohort_id",
         optional=True,
     ),
@@ -153,6 +154,11 @@ ADDED_COLUMNS = {
 def tombstone(kind: str) -> Column:
     """What `erased` keeps of a `patient` or an `encounter`."""
     return F.sha2(F.concat(F.lit(f"{kind} "), F.col(f"{kind}_id")), 256)
+
+
+def between_days(day: Column, first: date, last: date) -> Column:
+    """With both ends. They go as text, because Spark cannot take Python's earliest date."""
+    return day.between(*(F.lit(end.isoformat()).cast("date") for end in (first, last)))
 
 
 def bucket_of(encounter_id: Column) -> Column:

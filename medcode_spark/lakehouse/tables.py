@@ -9,7 +9,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from medcode_spark.lakehouse.place import FORMAT_VERSION, Lakehouse
-from medcode_spark.lakehouse.schema import ADDED_COLUMNS, TABLES, VIEWS
+from medcode_spark.lakehouse.schema import ADDED_COLUMNS, TABLES, VIEWS, bucket_of
+from medcode_spark.storage import Location
 
 _PROPERTIES = {
     "medcode.format_version": str(FORMAT_VERSION),
@@ -26,9 +27,16 @@ class Snapshot:
 
     tables: "Tables"
     versions: Mapping[str, int]
+    encounter_id: str | None = None
+    """Hides the rows of every other encounter."""
 
     def __getitem__(self, name: str) -> DataFrame:
-        return self.tables.spark.sql(self.tables.select(name, self.versions))
+        rows = self.tables.spark.sql(self.tables.select(name, self.versions))
+        if self.encounter_id is None or "encounter_id" not in rows.columns:
+            return rows
+        if name == "notes":
+            rows = rows.where(F.col("bucket") == bucket_of(F.lit(self.encounter_id)))
+        return rows.where(F.col("encounter_id") == self.encounter_id)
 
 
 @dataclass(frozen=True)
@@ -137,6 +145,12 @@ class Tables:
         present = self.spark.sql(f"SELECT * FROM {name}").columns if added else []
         gaps = [f"CAST(NULL AS {kind}) AS {column}" for column, kind in added.items() if column not in present]
         return f"(SELECT *, {', '.join(gaps)} FROM {name})" if gaps else name
+
+
+def materialised(rows: DataFrame, folder: Location) -> DataFrame:
+    """Computed once, in a scratch folder: serverless compute has no cache."""
+    rows.write.parquet(folder.uri)
+    return rows.sparkSession.read.schema(rows.schema).parquet(folder.glob_escaped)
 
 
 def _tables_in(query: str) -> list[str]:

@@ -18,9 +18,9 @@ from medcode_spark.inference.pending import Part, pending_encounters, split_into
 from medcode_spark.inference.udfs import with_suggestions
 from medcode_spark.inference.worker import Options
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.schema import SUGGESTIONS_TYPE
+from medcode_spark.lakehouse.schema import SUGGESTIONS_TYPE, between_days
 from medcode_spark.lakehouse.session import session_settings
-from medcode_spark.lakehouse.tables import Snapshot, Tables
+from medcode_spark.lakehouse.tables import Snapshot, Tables, materialised
 from medcode_spark.lakehouse.titles import add_titles
 from medcode_spark.pipelines.ledger import CodingSummary, enter, entered, with_outcome
 from medcode_spark.pipelines.models import resolve_model
@@ -33,6 +33,8 @@ DEFAULT_PART_CHARS = 512_000_000
 DEFAULT_FAILURE_RATE = 0.05
 # These hardly repeat, so the writer would build a dictionary for each only to give it up.
 _PLAIN_COLUMNS = {f"parquet.enable.dictionary#suggestions.list.element.{name}": False for name in ("score", "evidence")}
+# A page is the least that is read to show one encounter.
+_SMALL_PAGES = {"parquet.page.row.count.limit": 200}
 
 
 def code(
@@ -63,16 +65,17 @@ def code(
         raise MedcodeError(f"--min-score must be from 0 to the model's threshold, {manifest.threshold:.4f}.")
     tables, calendar = Tables(spark, place), Calendar.of(place.releases, manifest.systems)
     profile = manifest.profile or Profile(words=())
-    in_range = F.col("discharged_on").between(since or date.min, until or date.max) if since or until else F.lit(True)
+    in_range = F.lit(True)
+    if since or until:
+        in_range = between_days(F.col("discharged_on"), since or date.min, until or date.max)
 
-    with scratch(place.scratch) as work, session_settings(spark, ARROW_BATCH_LIMITS | _PLAIN_COLUMNS):
+    with scratch(place.scratch) as work, session_settings(spark, ARROW_BATCH_LIMITS | _PLAIN_COLUMNS | _SMALL_PAGES):
         snapshot = tables.snapshot(["notes", "encounters", "results"])
         inputs = with_inputs(snapshot["encounters"], snapshot["notes"], manifest.categories, calendar)
         due = pending_encounters(
             inputs, snapshot["coded_encounters"], manifest.digest, backfill=backfill, retry_unreadable=allow_unreadable
         )
-        due.write.parquet((work / "pending").uri)  # serverless compute has no cache
-        pending = spark.read.schema(due.schema).parquet((work / "pending").glob_escaped)
+        pending = materialised(due, work / "pending")
         groups = pending.groupBy(in_range, "bucket").agg(F.sum("chars"), F.count("*")).collect()
         sizes = {bucket: chars for wanted, bucket, chars, _ in groups if wanted}
         total, counts = snapshot["encounters"].count(), [(wanted, count) for wanted, _, _, count in groups]

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
+from medcode_spark.cohorts.store import CohortSummary
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.pipelines.assess import Evaluation
 from medcode_spark.pipelines.code import code
+from medcode_spark.pipelines.cohort import build_cohort
 from medcode_spark.pipelines.evaluate import evaluate
 from medcode_spark.pipelines.ingest import IngestSummary, ingest_mimic3
 from medcode_spark.pipelines.ledger import CodingSummary
@@ -21,6 +23,12 @@ from medcode_spark.synthetic.hospital import write_hospital
 MODEL_NAME = "demo"
 ADMISSIONS = 1500
 _SETTINGS = {"max_epochs": 6}
+_COHORT = {
+    "name": "heart-failure-without-diabetes",
+    "source": "either",
+    "include": [{"codes": {"ICD9CM": ["428*"]}}],
+    "exclude": [{"codes": {"ICD9CM": ["250*"]}}],
+}
 
 # One held-out encounter with a handful of assigned codes, each with its best passage sliced in SQL.
 _EXAMPLE = """
@@ -44,6 +52,7 @@ class DemoResult:
     coding: CodingSummary
     evaluation: Evaluation
     example: list[dict[str, object]]
+    cohort: CohortSummary
 
 
 def demo(spark: SparkSession, lakehouse: LakehouseLike, *, admissions: int = ADMISSIONS) -> DemoResult:
@@ -51,16 +60,18 @@ def demo(spark: SparkSession, lakehouse: LakehouseLike, *, admissions: int = ADM
     if place.exists() and sql(spark, place, "SELECT 1 FROM encounters WHERE source != 'synthetic'").take(1):
         raise MedcodeError(f"{place} holds real encounters. Give the demo a lakehouse of its own with --lakehouse.")
     with tempfile.TemporaryDirectory() as files:
-        log.info("Step 1 of 5: writing a synthetic hospital")
+        log.info("Step 1 of 6: writing a synthetic hospital")
         write_hospital(files, admissions=admissions)
-        log.info("Step 2 of 5: loading it into Delta")
+        log.info("Step 2 of 6: loading it into Delta")
         ingested = ingest_mimic3(spark, place, files)
-    log.info("Step 3 of 5: training MVC-RLDA")
+    log.info("Step 3 of 6: training MVC-RLDA")
     trained = train(spark, place, "mvc-rlda", name=MODEL_NAME, settings=_SETTINGS)
     model = f"{trained.name}/{trained.version}"
-    log.info("Step 4 of 5: coding every encounter")
+    log.info("Step 4 of 6: coding every encounter")
     coded = code(spark, place, model, backfill=True)
-    log.info("Step 5 of 5: evaluating")
+    log.info("Step 5 of 6: evaluating")
     evaluation = evaluate(spark, place, model)
     example = [row.asDict() for row in sql(spark, place, _EXAMPLE).collect()]
-    return DemoResult(str(place), ingested, trained, coded, evaluation, example)
+    log.info("Step 6 of 6: building a cohort")
+    cohort = build_cohort(spark, place, _COHORT | {"model": model}).summary
+    return DemoResult(str(place), ingested, trained, coded, evaluation, example, cohort)

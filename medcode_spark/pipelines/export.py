@@ -1,80 +1,80 @@
-"""Writes a model's results for one split as CodiEsp submission files."""
+"""Writes the current suggestions, and frozen cohorts, for other systems."""
 
-import json
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import copy_model, read_manifest
-from medcode_spark.codes.systems import PROCEDURE_SYSTEMS
-from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
+from medcode_spark.cohorts.store import cohort_names, open_cohort
 from medcode_spark.errors import MedcodeError
-from medcode_spark.evaluation.task import DEPTH, worth_ranking
-from medcode_spark.inference.udfs import with_suggestions
-from medcode_spark.inference.worker import Options
+from medcode_spark.export import omop
+from medcode_spark.export.files import FORMATS, check_free, write_file
+from medcode_spark.export.suggestions import chosen_suggestions, flat
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.session import session_settings
-from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.models import resolve_model
-from medcode_spark.records import Code, Evidence
-from medcode_spark.sources.codiesp import CODE_TABLES
-from medcode_spark.sources.submissions import code_line, mention_line
-from medcode_spark.storage import Location, PathLike
+from medcode_spark.lakehouse.tables import Tables, materialised
+from medcode_spark.storage import Location, PathLike, scratch
 
-_PLAIN_ID = re.compile(r"\w[^\t\r\n]*")  # neither a second cell nor a spreadsheet's formula
+_TABLES = ("notes", "encounters", "results")
 
 
 @dataclass(frozen=True)
-class ExportSummary:
-    model: str
-    cases: int
+class Export:
     rows: dict[str, int]
     """By file."""
+    left_out: dict[str, int]
+    """Suggestions, by cause."""
 
 
-def export_codiesp(
+def export_suggestions(
     spark: SparkSession,
     lakehouse: LakehouseLike,
-    model: PathLike,
+    file: PathLike,
+    *,
+    min_score: float | None = None,
+    cohort: str | None = None,
+    overwrite: bool = False,
+) -> Export:
+    """To a `.csv` or `.parquet` file: the assigned codes, or all from `min_score`, of everyone or of a cohort."""
+    tables, target = Tables(spark, Lakehouse.at(lakehouse).require()), Location.of(file)
+    check_free(target, overwrite=overwrite)
+    with scratch(tables.lakehouse.scratch) as work:
+        rows = chosen_suggestions(tables.snapshot(_TABLES), min_score)
+        if cohort:
+            chosen = open_cohort(tables, cohort)
+            rows = rows.join(chosen.members, f"{chosen.summary.level}_id", "semi")
+        in_order = flat(rows).sortWithinPartitions("encounter_id", F.desc("score"))
+        return Export({target.uri: write_file(in_order, target, work)}, {})
+
+
+def export_omop(
+    spark: SparkSession,
+    lakehouse: LakehouseLike,
     folder: PathLike,
     *,
-    split: str = "dev",
-    assigned_only: bool = False,
+    cohorts: Sequence[str] = (),
+    vocabulary: PathLike | None = None,
+    first_id: int = 1,
+    file_format: str = "csv",
     overwrite: bool = False,
-) -> ExportSummary:
-    """D and P hold each case's codes best first. X holds the assigned ones, each with its best evidence."""
-    place = Lakehouse.at(lakehouse).require()
-    files = {letter: Location.of(folder) / f"{split}{letter}.tsv" for letter in "DPX"}
-    if not overwrite and (taken := [file for file in files.values() if file.exists()]):
-        raise MedcodeError(f"{taken[0]} exists, and the gold files have that name. Give a new folder or --overwrite.")
-    name, saved = resolve_model(model, place)
-    manifest = read_manifest(saved)
-    categories = manifest.categories
-    snapshot = Tables(spark, place).snapshot(["notes", "encounters"])
-    cases = with_lengths(snapshot["encounters"].where(F.col("split") == split), snapshot["notes"], categories)
-    count, chars = cases.agg(F.count("*"), F.sum("chars")).collect()[0]
-    if not count:
-        raise MedcodeError(f"No encounter in the split {split!r} has text. Check --split.")
-    inputs = with_notes(cases.select("encounter_id"), snapshot["notes"], categories, task_count(spark, chars))
-    with session_settings(spark, ARROW_BATCH_LIMITS):
-        results = sorted(with_suggestions(inputs, copy_model(saved, place.models), Options(0, parents=False)).collect())
-
-    lines: dict[str, list[str]] = {letter: [] for letter in files}
-    for result in results:
-        if result.status == "failed" or not _PLAIN_ID.fullmatch(result.encounter_id):
-            cause = f"coding it failed with {result.error}" if result.error else "its id is not plain text"
-            raise MedcodeError(f"Case {result.encounter_id!r} cannot be exported: {cause}.")
-        for letter, system in CODE_TABLES.items():
-            own = [found for found in result.suggestions if (found.system in PROCEDURE_SYSTEMS) == (letter == "P")]
-            ranked = [found for found in own if found.assigned or not assigned_only][:DEPTH]
-            codes = [Code(found.system, found.code) for found in ranked]
-            submitted = worth_ranking(codes, [found.score for found in ranked], manifest.least_total)
-            lines[letter] += [code_line(result.encounter_id, code.code) for code in submitted]
-            for found in own:
-                for best in json.loads(found.evidence)[:1] if found.assigned else ():
-                    lines["X"].append(mention_line(result.encounter_id, found.code, system, Evidence(**best)))
-    for letter, file in files.items():
-        file.write_bytes("".join(lines[letter]).encode())
-    return ExportSummary(name, count, {file.uri: len(lines[letter]) for letter, file in files.items()})
+) -> Export:
+    """NOTE_NLP for the assigned codes, and COHORT for these cohorts or for the latest version of each."""
+    tables = Tables(spark, Lakehouse.at(lakehouse).require())
+    if file_format not in FORMATS:
+        raise MedcodeError(f"--format must be {' or '.join(FORMATS)}.")
+    chosen = [open_cohort(tables, name) for name in cohorts or cohort_names(tables)]
+    names = ["NOTE_NLP", *["COHORT", "COHORT_DEFINITION"] * bool(chosen)]
+    terms, *others = files = [Location.of(folder) / f"{name}.{file_format}" for name in names]
+    for file in files:
+        check_free(file, overwrite=overwrite)
+    with scratch(tables.lakehouse.scratch) as work:
+        snapshot = tables.snapshot(_TABLES)
+        assigned = materialised(chosen_suggestions(snapshot, None), work / "assigned")
+        causes = {"stale": "stale", "without_evidence": "NOT stale AND size(evidence) = 0"}
+        left_out = assigned.agg(*(F.count_if(F.expr(test)).alias(name) for name, test in causes.items())).collect()[0]
+        concepts = omop.read_concepts(spark, Location.of(vocabulary), assigned) if vocabulary else None
+        passages = omop.note_nlp(assigned.where("NOT stale"), snapshot["notes"], concepts)
+        rest = [omop.cohort_rows(chosen, first_id), omop.cohort_definitions(spark, chosen, first_id)] if chosen else []
+        written = {terms.uri: write_file(passages, terms, work, lambda rows, at: omop.numbered(rows, first_id + at))}
+        written |= {file.uri: write_file(rows, file, work) for file, rows in zip(others, rest, strict=True)}
+    return Export(written, left_out.asDict())

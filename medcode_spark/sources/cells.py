@@ -15,6 +15,7 @@ DateOrder = Literal["dmy", "mdy"]
 _ID = re.compile(r"(\d+)\.0+|((?!\d(?:\.\d+)?E\+)\S{1,200})", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?)?Z?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b,?(.*)")
+_SHORT_YEAR = re.compile(r"\d\d?[-/. ]\w+[-/. ]\d\d?(?!\d)")
 _FULL_YEAR = re.compile(r"(?<![\d:.+])\d{4}(?!\d)|^\d{8}")
 # How databases, R and pandas write a missing value. As an id, it would join strangers' notes into one encounter.
 _MISSING = frozenset(["", "NULL", "null", "\\N", "NA", "N/A", "#N/A", "nan", "NaN", "NaT", "None"])
@@ -96,10 +97,11 @@ def _spelt_otherwise(text: str, order: DateOrder | None) -> datetime:
             raise AmbiguousDate("its day and month could be either way round")
         day, month = (first, second) if order == "dmy" or (order is None and first > 12) else (second, first)
         text = f"{datetime(int(match[3]), month, day):%Y-%m-%d}{match[4]}"
-    if len(text) > 60 or not _FULL_YEAR.search(text):
+    if len(text) > 60 or _SHORT_YEAR.match(text) or not _FULL_YEAR.search(text):
         raise BadCell("has no year of four digits: it is cut short, a spreadsheet's day number, or no date")
     with warnings.catch_warnings(action="ignore"):  # about a zone's name, which is not used
-        one, other = (dateutil.parser.parse(text, datetime(year, year % 10, year % 10)) for year in (2001, 2002))
+        defaults = datetime(2001, 1, 1), datetime(2002, 3, 3)
+        one, other = (dateutil.parser.parse(text, default=default) for default in defaults)
     if one.date() != other.date():
         raise BadCell("lacks its day or its month")
     return one.replace(tzinfo=None, microsecond=0)

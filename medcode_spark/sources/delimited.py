@@ -27,6 +27,18 @@ def read_with_header(file: Location, required: Sequence[str], convert: Callable[
         yield from convert_rows(file, _numbered(file, reader, index + 2), header, convert)
 
 
+def first_layout(file: Location, layouts: Sequence[Sequence[str]]) -> Sequence[str]:
+    """The first of these sets of columns that the file's header has."""
+    with open_text(file) as text:
+        top = list(islice(text, _LINES_ABOVE_HEADER))
+    headers = [header for _, _, header in _possible_headers(top)]
+    for layout in layouts:
+        if any(set(layout) <= set(header) for header in headers):
+            return layout
+    listed = "; or ".join(", ".join(layout).upper() for layout in layouts)
+    raise InputError(f"{file} needs a header row with the columns {listed}.")
+
+
 def read_without_header(
     file: Location, columns: Sequence[str], convert: Callable[[Cells], Row], delimiter: str = "\t"
 ) -> Iterator[Row]:
@@ -41,17 +53,22 @@ def read_without_header(
         yield from convert_rows(file, enumerate(map(split, text), 1), columns, convert, layout)
 
 
-def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    closest = list(required)
+def _possible_headers(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
     for index, line in enumerate(lines):
         for delimiter in ",;\t|":
-            header = [name.strip().lower() for name in next(csv.reader([line[:100_000]], delimiter=delimiter))]
-            missing = [name for name in required if name not in header]
-            if not missing:
-                if repeated := {name for name in header if name and header.count(name) > 1}:
-                    raise InputError(f"{file} has two columns named {min(repeated).upper()}. Remove one.")
-                return index, delimiter, header
-            closest = min(closest, missing, key=len)
+            names = next(csv.reader([line[:100_000]], delimiter=delimiter))
+            yield index, delimiter, [name.strip().lower() for name in names]
+
+
+def _find_header(file: Location, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    closest = list(required)
+    for index, delimiter, header in _possible_headers(lines):
+        missing = [name for name in required if name not in header]
+        if not missing:
+            if repeated := {name for name in header if name and header.count(name) > 1}:
+                raise InputError(f"{file} has two columns named {min(repeated).upper()}. Remove one.")
+            return index, delimiter, header
+        closest = min(closest, missing, key=len)
     if not lines:
         raise InputError(f"{file} is empty: it has not even a header row. Export it again.")
     raise InputError(f"{file} lacks the column {', '.join(closest).upper()}. Export it with its header row.")

@@ -124,7 +124,7 @@ def test_an_order_file_and_a_wrong_system(tmp_path):
         "A00": ("Cholera", False),
         "A00.0": ("Cholera", True),
     }
-    with pytest.raises(InputError, match="line 1: .* Check --system"):
+    with pytest.raises(InputError, match=r"line 1: .* Check --system"):
         read_release(Location.of(tmp_path / "order.txt"), "ICD9CM")
 
 

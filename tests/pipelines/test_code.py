@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,17 +13,7 @@ from tests.support.mimic import note, write_awkward, write_export
 from tests.support.models import save_random_mvc
 
 
-@pytest.fixture(scope="module")
-def clean(spark, trained, tmp_path_factory):
-    lake = shutil.copytree(trained[0], tmp_path_factory.mktemp("clean") / "lake")
-    return lake, medcode.code(spark, lake, "small"), current_results(spark, lake)
-
-
-@pytest.fixture
-def coded(clean, tmp_path):
-    return shutil.copytree(clean[0], tmp_path / "coded")
-
-
+@pytest.mark.main_job
 def test_every_encounter_is_coded_and_sql_finds_the_evidence(spark, clean):
     lake, summary, results = clean
     assert (summary.encounters, summary.coded, summary.model, len(results)) == (500, 500, "small/1", 500)
@@ -44,6 +33,7 @@ def test_an_unchanged_night_scores_and_writes_nothing(spark, coded):
     assert (summary.coded, summary.unchanged, commits(coded)) == (0, 500, before)
 
 
+@pytest.mark.main_job
 def test_a_change_recodes_its_encounter_and_leaves_no_stale_code(spark, coded, tmp_path):
     assigned = "SELECT code FROM suggestions WHERE encounter_id = '1' AND score > 0.8 ORDER BY 1"
     first, addendum = (

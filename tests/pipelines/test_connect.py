@@ -5,18 +5,18 @@ import sys
 import pytest
 
 from tests.support.lakehouse import REPOSITORY, run
-from tests.support.mimic import note, write_awkward, write_export
+from tests.support.mimic import write_awkward
 from tests.support.models import save_random_mvc
 
 
 @pytest.mark.spark
-def test_ingest_and_coding_under_spark_connect_with_catalog_names(tmp_path):
-    amended = write_export(tmp_path / "amended", [note(6, 8, 200, "😀😀 cough")], [(8, 200, 1, "486")])
-    arguments = [tmp_path / "files", write_awkward(tmp_path / "export"), amended, save_random_mvc(tmp_path)]
+def test_ingest_coding_cohorts_and_review_under_spark_connect_with_catalog_names(tmp_path):
+    arguments = [tmp_path / "files", write_awkward(tmp_path / "export"), save_random_mvc(tmp_path)]
     environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     output = run(sys.executable, REPOSITORY / "tests/support/connect_job.py", *arguments, cwd=tmp_path, env=environment)
-    session, coded, statuses, evidence = json.loads(output.stdout.splitlines()[-1])
+    session, coded, statuses, evidence, members, decisions = json.loads(output.stdout.splitlines()[-1])
     assert session == "pyspark.sql.connect.session"
     assert coded == [2, 1]
     assert statuses == {"100": "coded", "200": "coded", "300": "no_text"}
     assert evidence == [["6", [[3, 8]]]]
+    assert (members, decisions) == ([["7"]], [["486", "reject"]])

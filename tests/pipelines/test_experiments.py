@@ -14,7 +14,9 @@ from medcode_spark.errors import MedcodeError
 from medcode_spark.recipes.recipe import load_recipe
 from medcode_spark.storage import Location
 from tests.support.lakehouse import rows
+from tests.support.mimic import note, write_export
 from tests.support.models import SMALL
+from tests.support.privacy import TEXT, holders
 
 QUICK = SMALL | {"max_epochs": 2}
 
@@ -103,6 +105,10 @@ def test_the_papers_table_on_published_splits(spark, hospital, lakehouse, tmp_pa
         ids[:30].to_csv(splits / f"{split}_50_hadm_ids.csv", header=False, index=False)
     shutil.rmtree(lakehouse)
     medcode.ingest_mimic3(spark, lakehouse, hospital, splits=splits)
+    ((patient, stay),) = rows(
+        spark, lakehouse, "SELECT patient_id, encounter_id FROM encounters WHERE split = 'train' LIMIT 1"
+    )
+    medcode.ingest_mimic3(spark, lakehouse, write_export(tmp_path / "planted", [note("a", patient, stay, TEXT)]))
     result = commands.reproduce(spark, lakehouse, settings={"max_epochs": 1, "dimensions": 16})
     sizes = {(row.set, row.name): row.ours for row in result.sets}
     assert [sizes["Dis-50", split]["encounters"] for split in ("train", "dev", "test")] == [30] * 3
@@ -112,3 +118,4 @@ def test_the_papers_table_on_published_splits(spark, hospital, lakehouse, tmp_pa
     assert result.all_codes[-1].paper["micro_f1_at_half"] == 55.85
     assert "synthetic" in result.caveat
     assert result.caveat.replace("'", "&#39;") in Path(result.report).read_text()
+    assert {Path(file).parent.name for file in holders(lakehouse)} == {"notes"}

@@ -33,7 +33,7 @@ def test_delta_and_catalog_tables_load_as_their_csv_files_do(spark, tmp_path):
         "billed_codes": MAPPING["billed_codes"] | {"path": None, "table": "own_codes"},
     }
     assert medcode.ingest_table(spark, lake, elsewhere).tables["notes"]["unchanged"] == 2
-    with pytest.raises(InputError, match="250 looks like 25000 .* `codes_as_written: true`"):
+    with pytest.raises(InputError, match=r"250 looks like 25000 .* `codes_as_written: true`"):
         medcode.ingest_table(
             spark, lake, write_tables(tmp_path, codes=[("200", "1", "9", "250"), ("200", "2", "9", "401.9")])
         )
@@ -89,7 +89,8 @@ def test_a_split_by_date_holds_for_later_ingests_and_a_release_renews_the_flags(
     splits = rows(spark, lake, "SELECT split FROM encounters ORDER BY encounter_id")
     assert splits == [("dev",), ("train",), ("returning",), ("test",), ("undated",)]
 
-    billable = "SELECT encounter_id, code FROM suggestions WHERE system = 'ICD9CM' AND NOT array_contains(flags, 'not_billable')"
+    billable = """SELECT encounter_id, code FROM suggestions
+        WHERE system = 'ICD9CM' AND NOT array_contains(flags, 'not_billable')"""
     medcode.code(spark, lake, model, min_score=0)
     assert ("200", "400.9") not in rows(spark, lake, billable)
     (tmp_path / "release.txt").write_text("4009 Made up\n")

@@ -126,11 +126,11 @@ def test_null_is_no_encounter(tmp_path):
     [
         ("389 4019", "389"),
         ("250 401.9", "250"),
-        ("427.3 401.9", "427.3"),
+        ("428.2 401.9", "428.2"),
         ("486.0", "486.0"),
         ("4019 486 25000", None),
         ("389 0389", None),
-        ("250 427.30", None),
+        ("250 428.20", None),
     ],
 )
 def test_codes_that_became_numbers(codes, suspect):

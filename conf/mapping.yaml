@@ -1,0 +1,28 @@
+# For `medcode ingest table`. On the left are medcode's names, and on the right your columns.
+name: ehr
+patients:
+  table: main.ehr.patients
+  patient_id: mrn
+  sex: sex
+  born_at: birth_date
+encounters:
+  table: main.ehr.stays
+  encounter_id: stay_id
+  patient_id: mrn
+  started_at: admitted
+  ended_at: discharged
+notes:
+  table: main.ehr.notes
+  note_id: note_id
+  encounter_id: stay_id
+  patient_id: mrn
+  category: note_type
+  written_at: signed
+  text: body
+  retracted: {column: state, values: [deleted, entered-in-error]}
+billed_codes:
+  table: main.ehr.final_codes
+  encounter_id: stay_id
+  code: code
+  rank: line
+  system: {column: code_set, values: {DX10: ICD10CM, PX10: ICD10PCS, CPT: skip}}

@@ -1,0 +1,1 @@
+"""Cohorts: from a definition to its members."""

@@ -1,0 +1,68 @@
+"""A user's lists of codes: a CSV file of patterns, and PheCode maps."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from medcode_spark.codes.systems import system_named
+from medcode_spark.errors import InputError
+from medcode_spark.records import Code
+from medcode_spark.sources.cells import BadCell, Cells
+from medcode_spark.sources.delimited import first_layout, read_with_header
+from medcode_spark.sources.rows import Row
+from medcode_spark.storage import Location
+
+_LISTS = [("system", "code"), ("vocabulary_id", "code"), ("vocabulary_id", "concept_code")]
+_MAPS = [
+    ("vocabulary_id", "code", "phecode"),
+    ("vocabulary_id", "icd", "phecode"),
+    ("flag", "icd", "phecode"),
+    ("icd9", "phecode"),
+    ("icd10cm", "phecode"),
+]
+_MAP_SYSTEMS = {"9": "ICD9CM", "icd9": "ICD9CM", "10": "ICD10CM"}
+
+
+def read_patterns(file: Location, system: str | None) -> list[tuple[str, str]]:
+    """(system, pattern) pairs. The file's own column of systems wins."""
+    *named, column = layout = first_layout(file, [*_LISTS, ("code",)])
+    if not (named or system):
+        raise InputError(f"{file} has no SYSTEM column. Add one, or give `system` beside `file`.")
+
+    def convert(cells: Cells) -> Row:
+        own, pattern = cells.text(named[0]) if named else system, cells.text(column)
+        if not (own and pattern):
+            raise BadCell("the row needs a system and a code")
+        return {"pair": (system_named(own), pattern)}
+
+    if not (pairs := [row["pair"] for row in read_with_header(file, layout, convert) if "pair" in row]):
+        raise InputError(f"{file} lists no code.")
+    return pairs
+
+
+def read_phecodes(files: Iterable[Location], wanted: Collection[str]) -> dict[str, set[Code]]:
+    """The codes of each wanted PheCode and of those below it."""
+    found: dict[str, set[Code]] = {phecode: set() for phecode in wanted}
+    for file in files:
+        for phecode, code in _read_map(file, wanted):
+            found[phecode].add(code)
+    return found
+
+
+def _read_map(file: Location, wanted: Collection[str]) -> Iterator[tuple[str, Code]]:
+    *named, column, _ = layout = first_layout(file, _MAPS)
+
+    def convert(cells: Cells) -> Row:
+        if not (above := [one for one in wanted if _is_within(cells.text("phecode") or "", one)]):
+            return {}
+        name = (cells.text(named[0]) or "") if named else column
+        code = cells.code(column, _MAP_SYSTEMS.get(name) or system_named(name))
+        return {"pairs": [(phecode, code) for phecode in above if code]}
+
+    return (pair for row in read_with_header(file, layout, convert) for pair in row.get("pairs", ()))
+
+
+def _is_within(phecode: str, parent: str) -> bool:
+    """Maps write 008.5 as 8.5 too."""
+    (whole, _, part), (parent_whole, _, parent_part) = (
+        one.strip().upper().lstrip("0").partition(".") for one in (phecode, parent)
+    )
+    return whole == parent_whole and part.startswith(parent_part)

@@ -1,0 +1,1 @@
+"""Suggestions and cohorts in the forms that other systems read."""

@@ -1,0 +1,1 @@
+showChart(JSON.parse(byId("content").textContent));
