@@ -15,6 +15,7 @@ from medcode_spark.models.settings import MvcSettings
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
 from medcode_spark.synthetic.language import filler_words
+from medcode_spark.text.familiarity import Profile
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.text.vocabulary import FIRST_WORD, Vocabulary
 from medcode_spark.training.job import TrainingJob
@@ -62,7 +63,13 @@ def save(folder: Path) -> Location:
     arrays = {name: tensor.numpy() for name, tensor in weights().items()}
     settings, files = mvc.pack(SETTINGS, Vocabulary(filler_words(WORDS), Tokenizer()), arrays, LONGEST)
     manifest = Manifest(
-        kind="mvc", systems=("BENCH",), threshold=0.15, settings=settings, labels=LABELS, descriptions=[None] * CODES
+        kind="mvc",
+        systems=("BENCH",),
+        threshold=0.15,
+        settings=settings,
+        labels=LABELS,
+        descriptions=[None] * CODES,
+        profile=Profile(words=filler_words(WORDS)[:20_000]),
     )
     return save_model(Location.of(folder), manifest, files)
 

@@ -22,8 +22,16 @@ def test_commands_options_and_links_exist(page):
             command = command.commands[next(words)]
         assert set(re.findall(r"--[a-z-]+", line)) <= {name for option in command.params for name in option.opts}
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        linked = (page.parent / target if target else page).read_text()
+        linked = (page.parent / target if target else page).read_text(errors="replace")
         assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.lower()
+
+
+@pytest.mark.slow
+def test_the_notebook_example_of_review_runs(spark, coded, monkeypatch):
+    monkeypatch.chdir(coded.parent)
+    coded.rename("medcode-demo")
+    exec(*examples("review.md", "python"), {})
+    assert rows(spark, "medcode-demo", "SELECT decision FROM reviewed_codes") == [("accept",)]
 
 
 def test_the_python_and_sql_examples_run(spark, hospital, lakehouse, monkeypatch, capsys):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.installation import bare_environment, build_wheel, copy_sources
-from tests.support.lakehouse import run
+from tests.support.lakehouse import REPOSITORY, run
 
 
 def from_git(folder):
@@ -35,3 +35,8 @@ def test_the_demo_runs_outside_the_checkout_and_so_do_the_commands_that_it_offer
     assert "encounter_id,code,description,score" in offered
     assert re.search(r"428\.0 .* yes", offered)
     assert re.search(r"1,500 +0 +1,500", offered)
+    if package is from_git:
+        (tmp_path / "conf").symlink_to(REPOSITORY / "conf")
+        steps = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/walkthrough.md").read_text(), re.DOTALL)
+        walked = run("bash", "-eo", "pipefail", "-c", "".join(steps), cwd=tmp_path, env=environment).stdout
+        assert re.search(r"(?s)without-diabetes/2: [1-9].*predicted at.*\n428\.0,accept,.*COHORT", walked)

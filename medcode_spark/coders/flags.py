@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -53,8 +53,8 @@ class Flagger:
                 found |= own
             return found
 
-        listed = labels.tolist()
-        if doubts and (doubted := [at for at, passages in enumerate(evidence) if kinds(listed[at], passages)]):
+        listed, nearby = labels.tolist(), _near_a_scope(evidence, doubts) if doubts else ()
+        if doubted := [at for at in nearby if kinds(listed[at], evidence[at])]:
             for at, passages in zip(doubted, all_evidence(np.array(doubted)), strict=True):
                 flags[at] += tuple(sorted(kinds(listed[at], passages)))
         return flags
@@ -95,3 +95,14 @@ class Flagger:
     @staticmethod
     def _notes(in_force: InForce, place: str) -> list[Exclusion]:
         return [note for note in exclusions_of(in_force) if note.holder.holds(place)]
+
+
+def _near_a_scope(evidence: _Passages, doubts: Mapping[str, Sequence[Scope]]) -> Iterator[int]:
+    """A cheap first test, on the best passage alone, which few suggestions pass."""
+    for at, passages in enumerate(evidence):
+        if passages:
+            note_id, spans = passages[0]
+            for start, end, _ in doubts.get(note_id, ()):
+                if start < spans[-1][1] and spans[0][0] < end:
+                    yield at
+                    break

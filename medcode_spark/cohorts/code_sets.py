@@ -48,7 +48,7 @@ class CodeBook:
 
     def matching(self, system: str, pattern: str) -> set[Code]:
         """Of an exact code, a prefix that ends in `*`, or a range."""
-        if (code := parse_code(system, pattern)) and code in self:
+        if (code := parse_code(system, pattern)) and (code in self or self._below(code)):
             return {code}
         first, *last = ends = [end.removesuffix("*").removesuffix(".") for end in _DASH.split(pattern.strip().upper())]
         # An end that is not spelt as a code, such as 42.8 or the 38 of 038, would select other diseases.
@@ -60,10 +60,12 @@ class CodeBook:
 
     def is_bare_category(self, code: Code, chosen: Collection[Code]) -> bool:
         """True for a heading that is never billed, where none of the codes below it is chosen."""
-        if code in self.billed or code.system not in (*DIAGNOSIS_SYSTEMS, *PROCEDURE_SYSTEMS):
-            return False
-        entry, below = catalogue(code.system).get(code), self.within(code.system, Range.of(*code)) - {code}
-        return bool(below) and not (entry and entry.billable) and below.isdisjoint(chosen)
+        entry, below = catalogue(code.system).get(code), self._below(code)
+        return bool(below) and code not in self.billed and not (entry and entry.billable) and below.isdisjoint(chosen)
+
+    def _below(self, code: Code) -> set[Code]:
+        is_icd = code.system in (*DIAGNOSIS_SYSTEMS, *PROCEDURE_SYSTEMS)
+        return self.within(code.system, Range.of(*code)) - {code} if is_icd else set()
 
     def _sort(self, system: str) -> list[tuple[str, Code]]:
         codes = {*catalogue(system), *(code for code in self._own if code.system == system)}

@@ -18,20 +18,26 @@ from tests.support.lakehouse import rows
 from tests.support.mimic import note, write_export
 
 MARKUP = "😀😀 </script><img src=x onerror=\"document.title='run'\"><b>bold</b> {{ 7 * 7 }}\r\n"
+TEXT = MARKUP + "\n" * 200 + "Known congestive heart failure."
 STAY = "<i>1</i>"
-DECISIONS = "SELECT code, decision, reviewer FROM reviewed_codes ORDER BY 1"
+DECISIONS = "SELECT code, decision, reviewer FROM reviewed_codes"
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def marked_up(spark, clean, tmp_path_factory):
-    """One more stay, whose notes show heart failure and whose bill has hypertension and cholera."""
+def unlikely(trained, tmp_path_factory):
+    """The diagnosis that the model least sees in `TEXT`."""
+    (file := tmp_path_factory.mktemp("note") / "a.txt").write_bytes(TEXT.encode())
+    ((_, found),) = medcode.suggest(trained[1].path, [file], min_score=0)
+    return [one.code for one in found if one.system == "ICD9CM"][-1]
+
+
+@pytest.fixture(scope="module")
+def marked_up(spark, clean, unlikely, tmp_path_factory):
+    """One more stay, whose note shows heart failure and whose bill has the unlikely code and cholera."""
     folder = tmp_path_factory.mktemp("review")
-    lake = shutil.copytree(clean[0], folder / "lake")
-    notes = [note(1, 1, STAY, MARKUP + "\n" * 200 + "Known congestive heart failure.")]
-    medcode.ingest_mimic3(
-        spark, lake, write_export(folder / "export", notes, [(1, STAY, 1, "4019"), (1, STAY, 2, "0010")])
-    )
+    lake, bill = shutil.copytree(clean[0], folder / "lake"), [(1, STAY, 1, unlikely), (1, STAY, 2, "0010")]
+    medcode.ingest_mimic3(spark, lake, write_export(folder / "export", [note(1, 1, STAY, TEXT)], bill))
     medcode.code(spark, lake, "small")
     return lake
 
@@ -71,7 +77,7 @@ def status_of(url, body=None, **headers):
 
 
 @pytest.mark.browser
-def test_a_review_by_keyboard(spark, lake, page):
+def test_a_review_by_keyboard(spark, lake, page, unlikely):
     with commands.review_server(spark, lake, reviewer="lead") as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         root, _, token = server.url.partition("?")
@@ -90,25 +96,25 @@ def test_a_review_by_keyboard(spark, lake, page):
         page.keyboard.type(f"/{STAY}\n")
         expect(page.locator("#rows tr")).to_have_count(1)
         expect(page.locator("#rows .missed", has_text="428.0")).to_be_visible()
-        expect(page.locator("#rows .doubt")).to_have_text("401.9")
+        expect(page.locator("#rows .doubt")).to_have_text(unlikely)
         page.keyboard.press("Enter")
         shows_the_stay_as_text(page)
         expect(page.locator("#codes li", has_text="001.0")).to_contain_text("the model lacks this code")
-        page.keyboard.type("a" + "j" * 15 + "ru/septicemia unspecified\n")
-        expect(page.locator("#codes li", has_text="038.9")).to_contain_text("added")
-        page.locator("#codes li", has_text="401.9").click()
+        page.keyboard.type("a" + "j" * 15 + "ru/cholera el tor\n")
+        expect(page.locator("#codes li", has_text="001.1")).to_contain_text("added")
+        page.locator("#codes li", has_text=unlikely).click()
         page.keyboard.press("r")
         expect(page.locator("#status")).to_have_text("Saved")
         server.shutdown()
-    assert rows(spark, lake, DECISIONS) == [
-        ("038.9", "add", "lead"),
-        ("401.9", "reject", "lead"),
+    assert set(rows(spark, lake, DECISIONS)) == {
+        ("001.1", "add", "lead"),
+        (unlikely, "reject", "lead"),
         ("428.0", "accept", "lead"),
-    ]
+    }
     seen = "SELECT count(*) FROM decisions JOIN coded_encounters USING (encounter_id, run_id, model_digest, input_hash)"
     assert rows(spark, lake, seen) == [(5,)]
     labels = training_codes(Tables(spark, Lakehouse.at(lake)).snapshot([]), use_decisions=True)
-    assert {row.code for row in labels.where(labels.encounter_id == STAY).collect()} == {"001.0", "038.9", "428.0"}
+    assert {row.code for row in labels.where(labels.encounter_id == STAY).collect()} == {"001.0", "001.1", "428.0"}
 
 
 @pytest.mark.browser
