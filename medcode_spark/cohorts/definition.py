@@ -1,9 +1,10 @@
 """What a cohort's file may say."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from medcode_spark.codes.charlson import CHARLSON
 from medcode_spark.settings import Settings, one_or_many
@@ -19,6 +20,12 @@ _Days = Annotated[int, Field(ge=-100_000, le=100_000)]
 _Day = Annotated[date, BeforeValidator(lambda day: day if isinstance(day, date) else date.fromisoformat(str(day)))]
 _SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"}
 _Flag = Literal["negated", "family_history", "not_billable", "excludes1"]
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise ValueError("use up to 100 letters, digits, `_` and `-`, with no spaces")
+    return name
 
 
 class Window(Settings):
@@ -97,7 +104,7 @@ class Rule(NamedTuple):
 
 
 class Definition(Settings):
-    name: str = Field(pattern=f"^{NAME}$")
+    name: Annotated[str, AfterValidator(_plain_name)]
     source: Source = "billed"
     level: Literal["patient", "encounter"] = "patient"
     model: str | None = None

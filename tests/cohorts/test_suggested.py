@@ -60,7 +60,7 @@ def test_the_ways_of_not_matching_are_kept_apart(spark, coded, tmp_path):
     night(note(3, 3, 3, plain), note(6, 6, 6, failure))
     definition = SUGGESTED | {"exclude": [{"charlson": "diabetes_without_complication"}]}
     built = commands.build_cohort(spark, coded, definition)
-    counts = built.summary.coverage["include 1"]
+    counts = dict(built.summary.coverage["include 1"])
     assert counts.pop("matched") + counts.pop("scored_negative") == 501
     assert counts == {"no_notes": 1, "coded_by_another_model": 2, "not_coded_yet": 2}
     members = built.members.where("length(patient_id) = 1").select("patient_id", "unchecked_encounters")

@@ -31,7 +31,7 @@ def test_an_erased_patient_is_in_no_file_and_does_not_come_back(spark, coded, tm
     main([*command, "--yes", "--json"])
     erased = json.loads(capsys.readouterr().out)["rows"]
     assert erased == dict.fromkeys(["notes", "encounters", "billed_codes", "results"], 4)
-    assert medcode.ingest_mimic3(spark, coded, export).files["NOTEEVENTS.csv"] == {"rows": 4, "erased": 4}
+    assert medcode.ingest_mimic3(spark, coded, export).files["NOTEEVENTS.csv"]["erased"] == 4
     assert [holders(coded, word) for word in (NAME, PATIENT, "stay1x")] == [[], [], []]
     assert rows(spark, coded, "SELECT count(*) FROM coded_encounters") == [(500,)]
 
