@@ -18,14 +18,16 @@ from tests.support.models import save_random_mvc
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
 
 
-@pytest.mark.parametrize("kind", ["crf", "bert", "linker", "linker-untrained", "ensemble"])
-def test_a_span_coder_gives_the_suggestions_that_it_gave(kind, tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("span-coders-1.tar.gz"), tmp_path)
+@pytest.mark.parametrize("kind", ["crf", "bert", "linker", "linker-untrained", "ensemble", "svm", "leam"])
+def test_each_kind_of_model_gives_the_suggestions_that_it_gave(kind, tmp_path):
+    family = "baselines" if kind in ("svm", "leam") else "span-coders"
+    shutil.unpack_archive(Path(__file__).with_name(f"{family}-1.tar.gz"), tmp_path)
     (model,) = (tmp_path / kind).iterdir()
     ((_, suggestions),) = medcode.suggest(model, [tmp_path / "note.txt"], min_score=0.05)
     expected = json.loads((tmp_path / f"{kind}.json").read_text())
     assert {found.code: found.score for found in suggestions} == pytest.approx(expected["scores"], abs=1e-4)
-    assert {found.code: list(map(list, found.evidence[0].spans)) for found in suggestions} == expected["spans"]
+    spans = {found.code: list(map(list, found.evidence[0].spans)) for found in suggestions if found.evidence}
+    assert spans == expected["spans"]
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
@@ -54,10 +56,12 @@ def test_the_tables_open_whole_and_nothing_is_loaded_or_coded_again(spark, store
     for name, table in tables.items():
         found = rows(spark, lakehouse, f"SELECT to_json(struct({', '.join(table['columns'])})) FROM {name}")
         assert sorted(row for (row,) in found) == table["rows"]
+    if "cohorts" in tables:
+        assert medcode.cohort(spark, lakehouse, "frozen/1").count() == len(tables["cohort_members"]["rows"]) > 0
     before = commits(lakehouse)
     (lakehouse / "upkeep.json").unlink()  # or the weekly sweep would be due, and commit
     medcode.ingest_mimic3(spark, lakehouse, tmp_path / "export")
-    assert medcode.code(spark, lakehouse, model).unchanged == 5
+    assert medcode.code(spark, lakehouse, model).unchanged == len(tables["encounters"]["rows"])
     assert commits(lakehouse) == before
 
 
