@@ -41,7 +41,8 @@ def candidates(findings: DataFrame, patients: DataFrame, definition: Definition)
     tallies = [(rule, F.col(f"rule_{number}")) for number, rule in enumerate(rules)]
     tests = [(tally.dates >= rule.entry.min_dates) == rule.includes for rule, tally in tallies]
     predicted = [tally.sure_dates < rule.entry.min_dates for rule, tally in tallies if rule.includes]
-    predicted += [F.lit(True) for rule in rules if not rule.includes and rule.uses_model]
+    # Under `either`, suggestions only remove members, so those who stay do not rest on them.
+    predicted += [F.lit(True) for rule in rules if not rule.includes and rule.source.startswith("suggested")]
     return summed.join(patients, "patient_id", "left").select(
         *("patient_id", F.col("index_id").alias("encounter_id"), "index_date", "last_date", "encounter_ids"),
         F.array_max(F.array(*predicted)).alias("predicted"),

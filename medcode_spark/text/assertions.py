@@ -27,7 +27,8 @@ _CUES = {
     rf"{_RELATIVE}(?= ?:| (?:also )?(?:had|has|have|with|died|suffer|(?:was |were )?diagnos|con |falleci|padec|afect))",
     "family_after": rf"(?:in|en) (?:his|her|their|the|a|su|la|el) (?:\w+ )?{_RELATIVE}",
     "negated_before": r"no|not(?! (?:seen|found|present|detected|identified|observed))|without|w/o|"
-    r"den(?:y|ies|ied|ying)|negative for|free of|absence of|never|neither|rule[sd] out(?= +(?!by|with|on|and|after)\w)|"
+    r"den(?:y|ies|ied|ying)|negative for|free of|absence of|never|neither|declined|refused|"
+    r"rule[sd] out(?= +(?!by|with|on|and|after)\w)|"
     r"sin|ni|niega|ausencia de|descart(?:a|[oó]|aron|ando|[aá]ndose)",
     "negated_after": r"ruled out|(?:is|was|were|are) (?:negative(?! for)|absent|excluded|denied)|"
     r"not (?:seen|found|present|detected|identified|observed)|negativ[oa]s?(?! para)|descartad[oa]s?",
@@ -37,8 +38,8 @@ _CUE = re.compile(
 )
 # Every word that a cue can start with. To try `_CUE` at all the others too would take as long as scoring does.
 _FIRST_WORDS = """no not cannot can gram without w deny denies denied denying negative free absence never neither ruled
-    rules is was were are in family fh fhx mother father parent parents grandmother grandfather grandparent
-    grandparents sister sisters brother brothers sibling siblings aunt uncle cousin
+    declined refused rules is was were are in family fh fhx mother father parent parents
+    grandmother grandfather grandparent grandparents sister sisters brother brothers sibling siblings aunt uncle cousin
     sin ni niega ausencia en negativo negativa negativos negativas descarta descarto descartaron descartando
     descartandose descartado descartada descartados descartadas antecedente antecedentes historia madre padre
     hermano hermana hermanos hermanas abuelo abuela abuelos abuelas tio tia"""

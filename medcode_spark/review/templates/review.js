@@ -1,25 +1,28 @@
 const saves = { queue: Promise.resolve(), waiting: 0 };
-const askEncounter = latestOnly("encounter");
+let ahead = null; // the next encounter, fetched while this one is read
 let opening = false; // while true, a key would decide on the encounter that is being left
 
 async function openEncounter(at) {
-  if (!list.rows[at]) return;
+  if (opening || !list.rows[at]) return;
   list.at = at;
   opening = true;
   try {
     const { encounter_id } = list.rows[at];
-    if (encounter_id === shown.chart?.encounter_id) await saves.queue;
-    const chart = await askEncounter({ encounter_id });
+    const chart = (ahead?.id === encounter_id && (await ahead.chart)) || (await ask("encounter", { encounter_id }));
     byId("worklist").hidden = true;
     document.activeElement.blur();
     showChart(chart);
+    const id = list.rows[at + 1]?.encounter_id;
+    ahead = id && { id, chart: ask("encounter", { encounter_id: id }).catch(() => null) };
   } finally {
     opening = false;
   }
 }
 
 async function closeEncounter() {
+  if (opening) return;
   await saves.queue;
+  ahead = null;
   byId("chart").hidden = true;
   byId("worklist").hidden = false;
   await showWorklist();
