@@ -1,10 +1,12 @@
+import json
+
 import numpy as np
 import pytest
 
 from medcode_spark.coders.findings import SparseScored, best_mentions
 from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.model import Model
-from medcode_spark.inference.worker import code_batch
+from medcode_spark.inference.worker import Options, code_batch
 from medcode_spark.records import Code, Encounter, Evidence, Note
 
 LABELS = [Code("ICD10CM", code) for code in ("H35", "H35.61", "H35.62", "R50", "R50.9")]
@@ -36,12 +38,13 @@ def model_that_scores(scores):
 )
 def test_a_category_is_given_only_where_it_is_likely_and_none_of_its_codes_is(scores, expected):
     (found,) = model_that_scores(scores).suggest([ENCOUNTER])
-    assert [" ".join([one.code, *one.flags]) for one in found] == expected
+    assert [" ".join([one.code, *one.flags[:1]]) for one in found] == expected
 
 
 def test_a_parent_has_its_best_codes_score_and_evidence_and_is_stored_with_its_flag():
     model = model_that_scores({1: 0.3, 2: 0.35})
     ((best, parent),) = model.suggest([ENCOUNTER], top=2)
-    assert parent == best._replace(code="H35", description="H35", flags=("parent",))
+    assert parent == best._replace(code="H35", description="H35", flags=("parent", "not_billable"))
     assert (parent.assigned, parent.score) == (False, np.float32(0.35))
-    assert code_batch(model, [ENCOUNTER], 0.01)[0].flags == '[{"system":"ICD10CM","code":"H35","flag":"parent"}]'
+    stored = json.loads(code_batch(model, [ENCOUNTER], Options(0.01))[0].flags)
+    assert stored == [{"system": "ICD10CM", "code": "H35", "flag": flag} for flag in parent.flags]

@@ -14,7 +14,8 @@ def test_shipped_recipes_load(name):
 
 
 def test_the_example_settings_load():
-    recipes = {file.stem: load_recipe(file) for file in (REPOSITORY / "conf").glob("*.yaml")}
+    files = (file for file in (REPOSITORY / "conf").glob("*.yaml") if file.stem not in ("mapping", "cohort"))
+    recipes = {file.stem: load_recipe(file) for file in files}
     assert recipes.keys() == {"laptop", "cluster", "paper", "lm-bert-cpu"}
     assert recipes["laptop"].workers == 1
     assert (recipes["cluster"].workers, recipes["cluster"].engine) == (8, "horovod")
