@@ -95,6 +95,7 @@ def ingested(submit, hospital, tmp_path_factory):
     return lake
 
 
+@pytest.mark.slow
 def test_ingest_two_worker_training_and_coding(submit, ingested):
     assert finish(submit, *training(ingested, "horovod"))["metrics"]["dev_micro_f1"] > 0.6
     assert finish(submit, "code", "horovod", "--lakehouse", ingested)["coded"] == 500

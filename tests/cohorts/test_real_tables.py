@@ -6,6 +6,7 @@ import pytest
 import medcode_spark as medcode
 from medcode_spark import commands
 
+pytestmark = pytest.mark.slow
 FAILURE, DIABETES = {"ICD9CM": ["428*"], "ICD10CM": ["I50*"]}, {"ICD9CM": ["250*"], "ICD10CM": ["E08-E13"]}
 
 
@@ -14,7 +15,7 @@ def read(folder, name):
     return pd.read_csv(file, dtype=str)
 
 
-@pytest.fixture(scope="module", params=[pytest.param(3, marks=pytest.mark.slow), 4])
+@pytest.fixture(scope="module", params=[3, 4])
 def demo(request, spark, shared, tmp_path_factory):
     """The lakehouse, and a row for each diagnosis with its stay's `day` and its patient's `age` and `gender`."""
     lake = tmp_path_factory.mktemp("mimic") / "lake"
@@ -49,7 +50,7 @@ def test_the_simplest_definition(spark, demo):
     assert members.reason.str.match(r"include 1: ICD\w+ (428|I50)\S* billed in encounter .*exclude 1: not found").all()
 
 
-@pytest.mark.parametrize("level", ["patient", pytest.param("encounter", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("level", ["patient", "encounter"])
 def test_dates_windows_age_and_sex(spark, demo, level):
     lake, rows, _, diabetes = demo
     definition = {

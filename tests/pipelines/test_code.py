@@ -51,6 +51,7 @@ def test_a_change_recodes_its_encounter_and_leaves_no_stale_code(spark, coded, t
     assert rows(spark, coded, history) == [("coded",), ("coded",), ("no_text",)]
 
 
+@pytest.mark.slow
 def test_bad_encounters_get_a_status_and_a_new_model_codes_only_what_is_pending(spark, coded, tmp_path):
     export = write_awkward(tmp_path / "export")
     with open(export / "NOTEEVENTS.csv", "a") as notes:
@@ -75,6 +76,7 @@ def test_a_bad_model_fails_before_anything_is_written(spark, trained, lakehouse)
     assert commits(lakehouse) == before
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_end_as_one_does(spark, lakehouse, clean):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda size: medcode.code(spark, lakehouse, "small", part_chars=size), (100_000, 10**9)))

@@ -50,6 +50,7 @@ def test_an_svm_of_the_top_codes_beside_a_network_of_all(spark, lakehouse, capsy
     assert [file.read_text() for file in (lakehouse / "mlflow").rglob("report.html")].count(page) == 1
 
 
+@pytest.mark.slow
 def test_a_search_resumes_and_gives_a_recipe(spark, lakehouse):
     options = {"name": "search", "settings": SMALL | {"max_steps": 150}, "epochs": 2}
     first = commands.tune(spark, lakehouse, trials=1, **options)

@@ -95,6 +95,7 @@ def test_a_bad_export_leaves_the_tables_as_they_were(spark, lake, tmp_path, note
     assert list((lake / "scratch").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_published_splits_and_stay_dates_outlast_later_exports(spark, lake, tmp_path):
     export = write_awkward(tmp_path / "export")
     stay = [7, 100, "2150-03-01 10:00:00", "2150-03-06 12:00:00"]
@@ -111,6 +112,7 @@ def test_published_splits_and_stay_dates_outlast_later_exports(spark, lake, tmp_
     ]
 
 
+@pytest.mark.slow
 def test_two_ingests_at_once_add_each_row_once(spark, lake, tmp_path):
     export = write_export(tmp_path / "export", [note(8, 8, 400, "New stay.")], [(8, 400, 1, "486")])
     with ThreadPoolExecutor() as pool:
@@ -121,6 +123,7 @@ def test_two_ingests_at_once_add_each_row_once(spark, lake, tmp_path):
     assert rows(spark, lake, counts) == [(1,)] * 3
 
 
+@pytest.mark.slow
 def test_codiesp_and_a_change_of_language(spark, lake, tmp_path):
     corpus = write_corpus(tmp_path / "corpus")
     summary = medcode.ingest_codiesp(spark, lake, corpus)
@@ -134,6 +137,7 @@ def test_codiesp_and_a_change_of_language(spark, lake, tmp_path):
     assert rows(spark, lake, mentions) == []
 
 
+@pytest.mark.slow
 def test_the_real_demo_tables_load_alike_in_both_header_styles(spark, shared, tmp_path):
     lower, lake = shared / "data/mimic-iii-demo", tmp_path / "lake"
     upper = tmp_path / "upper"

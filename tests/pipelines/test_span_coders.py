@@ -87,6 +87,7 @@ def test_a_recipe_trains_on_train_and_dev_and_registers(spark, clinic, recipe, t
     assert "F1" in [one.code for one in found]
 
 
+@pytest.mark.slow
 def test_a_parents_flag_and_a_new_codes_title_reach_the_view(spark, lakehouse, tmp_path):
     original = save_random_mvc(tmp_path)
     manifest, codes = read_manifest(original), ["428", *(f"428.{digit}" for digit in range(6))]
@@ -98,6 +99,7 @@ def test_a_parents_flag_and_a_new_codes_title_reach_the_view(spark, lakehouse, t
     assert rows(spark, lakehouse, "SELECT title FROM code_titles WHERE code = '428.0'") != [("Title 1",)]
 
 
+@pytest.mark.slow
 def test_too_much_text_is_refused_by_the_linker_and_sends_auto_to_mvc(spark, clinic):
     lake = clinic[0] / "lake"
     with pytest.raises(medcode.MedcodeError, match="holds at most 100 in memory"):

@@ -51,6 +51,7 @@ def test_evaluate_agrees_with_training(spark, trained):
         medcode.evaluate(spark, lake, "small", split="val")
 
 
+@pytest.mark.slow
 def test_word_vectors_are_reused_until_the_text_changes_and_hold_no_rare_word(spark, trained, lakehouse, tmp_path):
     first = medcode.embed(spark, lakehouse, settings=SMALL)
     assert (first.reused, first.version) == (True, trained[1].embedding)
@@ -66,6 +67,7 @@ def test_word_vectors_are_reused_until_the_text_changes_and_hold_no_rare_word(sp
     assert {"zorblatt", "devword", "commonword"} & set(words) == {"commonword"}
 
 
+@pytest.mark.slow
 def test_a_second_version_on_train_and_dev_uses_an_inner_holdout_and_is_not_the_champion(spark, trained, lakehouse):
     first = trained[1]
     settings = SMALL | {
@@ -87,6 +89,7 @@ def test_a_second_version_on_train_and_dev_uses_an_inner_holdout_and_is_not_the_
             resolve_model(missing, lakehouse)
 
 
+@pytest.mark.slow
 def test_stays_of_another_icd_revision_and_unbilled_stays_are_not_negatives(spark, trained, lakehouse, tmp_path):
     from medcode_spark.lakehouse.place import Lakehouse
     from medcode_spark.lakehouse.tables import Tables
