@@ -60,12 +60,12 @@ def test_two_ranks_match_one_process_on_the_same_global_batches(spark, tmp_path,
     tally = Tally(job.codes)
     tally.add(learner.scores(dev), [example.labels for example in dev])
     assert result.progress.best["loss"] == pytest.approx(loss, rel=1e-4)
+    assert result.progress.best["dev_map"] == pytest.approx(tally.metrics()["map"], abs=1e-3)
 
 
-@pytest.mark.parametrize("loss", ["kill", "suspend"])
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", READERS)
-@pytest.mark.parametrize("loss", ["kill", pytest.param("suspend", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("loss", ["kill", "suspend"])
 def test_a_lost_rank_is_named_and_a_resumed_run_matches_an_unbroken_one(spark, tmp_path, engine, loss):
     """A suspended rank is what a lost host looks like: its connections stay open and say nothing."""
     job = small_job(tmp_path, (600, 600), (100, 100), ranks=2, batch_size=2, max_epochs=2, checkpoint_steps=20)
