@@ -34,6 +34,7 @@ def test_the_notebook_example_of_review_runs(spark, coded, monkeypatch):
     assert rows(spark, "medcode-demo", "SELECT decision FROM reviewed_codes") == [("accept",)]
 
 
+@pytest.mark.slow
 def test_the_python_and_sql_examples_run(spark, hospital, lakehouse, monkeypatch, capsys):
     monkeypatch.chdir(lakehouse.parent)
     lakehouse.rename("lakehouse")

@@ -83,7 +83,8 @@ def test_two_runs_at_once_end_as_one_does(spark, lakehouse, clean):
     assert current_results(spark, lakehouse) == clean[2]
 
 
-@pytest.mark.parametrize("delay", [0, *(pytest.param(delay, marks=pytest.mark.slow) for delay in (0.4, 0.9, 1.5))])
+@pytest.mark.slow
+@pytest.mark.parametrize("delay", [0, 0.4, 0.9, 1.5])
 def test_a_killed_run_resumes_and_ends_as_a_clean_one_does(spark, lakehouse, clean, delay):
     process = subprocess.Popen([MEDCODE, "code", "small", "--lakehouse", lakehouse, "--part-chars", "30000"])
     while not list(lakehouse.glob("results/_delta_log/*01.json")):
