@@ -55,7 +55,7 @@ def pending_encounters(
     earlier = current.selectExpr("encounter_id", "input_hash AS coded_hash", "status", "model_digest", "revision")
     by_another, unreadable = F.col("model_digest") != digest, F.col("status") == "unreadable"
     due = F.expr("NOT input_hash <=> coded_hash OR status = 'failed'")
-    due |= (unreadable & (by_another | retry_unreadable)) | (by_another & backfill)
+    due |= (unreadable & (by_another | F.lit(retry_unreadable))) | (by_another & F.lit(backfill))
     return (
         inputs.join(earlier, "encounter_id", "left")
         .where(due)

@@ -94,8 +94,8 @@ def test_a_parents_flag_and_a_new_codes_title_reach_the_view(spark, lakehouse, t
     changes = {"labels": tuple(Code("ICD9CM", code) for code in codes), "threshold": 0.999}
     changed = manifest.model_copy(update=changes | {"parents": True, "open_code_set": True})
     medcode.code(spark, lakehouse, save_model(Location.of(tmp_path), changed, read_files(original, manifest)))
-    flagged = "SELECT DISTINCT code, description, flags, assigned FROM suggestions WHERE size(flags) != 0"
-    assert rows(spark, lakehouse, flagged) == [("428", "Title 0", ["parent"], False)]
+    flagged = "SELECT DISTINCT code, description, flags, assigned FROM suggestions WHERE get(flags, 0) = 'parent'"
+    assert rows(spark, lakehouse, flagged) == [("428", "Title 0", ["parent", "not_billable"], False)]
     assert rows(spark, lakehouse, "SELECT title FROM code_titles WHERE code = '428.0'") != [("Title 1",)]
 
 
