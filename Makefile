@@ -58,5 +58,5 @@ browser:
 	@command -v chromium > /dev/null || $(call system-install,chromium fonts-dejavu-core)
 
 # Installs Debian packages where this user may, and otherwise gives the line that does.
-system-install = { test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -y -qq $(1); } \
+system-install = { test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -y -qq --no-install-recommends $(1); } \
 	|| { echo "Missing: $(1). Install with: sudo apt-get install $(1)"; exit 1; }
