@@ -24,6 +24,7 @@ _OPTIONS = {
     "HOROVOD_WITHOUT_TENSORFLOW": "1",
     "HOROVOD_WITHOUT_MXNET": "1",
     "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # CMake 4 refuses Gloo's older one
+    "CXXFLAGS": "-include cstdint -include stdexcept -include string",  # GCC 13's other headers no longer bring these
 }
 
 
