@@ -27,7 +27,7 @@ def run(work: Path) -> dict[str, object]:
         limits = _limits()
         results = {f"{length} tokens": _compare(model, length, limits) for length in (1500, 4500)}
     draw_chart(results, Path("build/scoring.svg"))
-    (work / "note.txt").write_text(_encounters(model, paper_size.token_ids(1, 1500))[0].notes[0].text)
+    (work / "note.txt").write_text(encounters_of(model, paper_size.token_ids(1, 1500))[0].notes[0].text)
     command = [Path(sys.executable).with_name("medcode"), "suggest", folder.uri, work / "note.txt"]
     for _ in range(2):  # the first run may compile the kernels
         started = time.perf_counter()
@@ -35,7 +35,7 @@ def run(work: Path) -> dict[str, object]:
     return results | {"limits": limits, "cold_suggest_seconds": time.perf_counter() - started}
 
 
-def _encounters(model: Model, documents: np.ndarray) -> list[Encounter]:
+def encounters_of(model: Model, documents: np.ndarray) -> list[Encounter]:
     words = np.array(model.coder.vocabulary.words, object)
     return [Encounter("", (Note("note", " ".join(words[ids - FIRST_WORD])),)) for ids in documents]
 
@@ -43,7 +43,7 @@ def _encounters(model: Model, documents: np.ndarray) -> list[Encounter]:
 def _compare(model: Model, length: int, limits: dict[str, float]) -> dict[str, float]:
     weights, network = paper_size.weights(), model.coder.network
     documents = paper_size.token_ids(_BATCH * _BATCHES, length)
-    few, encounters = torch.tensor(documents[:_SLOW_DOCUMENTS]).long(), _encounters(model, documents)
+    few, encounters = torch.tensor(documents[:_SLOW_DOCUMENTS]).long(), encounters_of(model, documents)
     caml = [
         weights["embedding"],
         torch.randn(50, paper_size.DIMENSIONS, 10) * 0.03,

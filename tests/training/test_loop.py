@@ -16,11 +16,11 @@ from medcode_spark.training.runs import Run
 from medcode_spark.training.shards import Example, deal_shards
 from tests.support.models import small_job
 
-CPU = Engine(torch.device("cpu"))
+ENGINE = Engine()  # on a GPU where there is one
 
 
 def result_of(job):
-    fit(job, CPU)
+    fit(job, ENGINE)
     return Checkpoint.read(job.checkpoint)
 
 
@@ -49,8 +49,8 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, killed
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(job, CPU, kill)
-    fit(job, CPU, lambda progress: steps.append(progress.step))
+        fit(job, ENGINE, kill)
+    fit(job, ENGINE, lambda progress: steps.append(progress.step))
     resumed = Checkpoint.read(job.checkpoint)
     assert steps[0] > killed_at - 4
     for epoch in resumed.progress.history + unbroken.progress.history:
@@ -87,7 +87,7 @@ def test_shards_and_the_checkpoint_may_be_at_a_storage_uri(tmp_path):
 def test_divergence_is_an_error_and_not_a_model(tmp_path):
     job = small_job(tmp_path)
     with pytest.raises(MedcodeError, match="diverged"):
-        fit(dataclasses.replace(job, vectors=job.vectors * np.nan), CPU)
+        fit(dataclasses.replace(job, vectors=job.vectors * np.nan), ENGINE)
 
 
 def examples(lengths):
