@@ -76,7 +76,7 @@ def tune(
         def train_to(trial: Trial, epoch: int) -> float:
             assert trial.run_id
             chosen, checkpoint = _settings(trial), folder / f"trial-{trial.number}.safetensors"
-            log.info("Trial %d of %d, to epoch %d: %s", trial.number + 1, trials, epoch, chosen)
+            log.info("Trial %d (%d in all), to epoch %d: %s", trial.number, trials, epoch, chosen)
             limited = base.model_copy(update=chosen | {"max_epochs": epoch})
             result = bench().fit(limited, checkpoint, reporter(registry, trial.run_id, checkpoint))
             return result.progress.best["dev_micro_f1"]
