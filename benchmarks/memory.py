@@ -20,6 +20,8 @@ def peak_memory() -> Iterator[dict[str, float]]:
             processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
             for process in processes:
                 with suppress(OSError, TypeError, psutil.Error):  # it has just ended
+                    if process.exe().endswith("/java") and process.exe() == psutil.Process(process.ppid()).exe():
+                        continue  # a program that the JVM is starting shares its memory for a moment
                     private = (
                         int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1000
                     )
