@@ -1,5 +1,6 @@
 """A GPU against one thread of its host: a training step, and text to evidence."""
 
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from medcode_spark.coders.model import Model
 from medcode_spark.training.engine import Engine
 from medcode_spark.training.learner import Learner
 
-_STEPS, _ENCOUNTERS = 6, 128
+_STEPS, _ROUNDS, _ENCOUNTERS = 6, 3, 128
 
 
 def run(work: Path) -> dict[str, object]:
@@ -38,13 +39,13 @@ def _coding(models: dict[str, Model], length: int) -> dict[str, float]:
 
 def _step(work: Path, size: int, length: int) -> dict[str, float]:
     job, numbers = paper_size.training_job(work, ranks=1, steps=1), count()
-    on_cpu, on_gpu = (Learner(job, Engine(torch.device(device))) for device in ("cpu", "cuda"))
+    # No batch comes twice, as in training: the card's libraries plan anew for each shape.
+    lengths = np.random.default_rng(0).integers(length * 3 // 4, length * 5 // 4, (_ROUNDS + 1) * _STEPS)
+    batches = [paper_size.examples(size, tokens, seed) for seed, tokens in enumerate(lengths)]
 
-    def steps(learner: Learner, how_many: int) -> tuple:
-        # No batch comes twice, as in training: the card's libraries plan anew for each shape.
-        lengths = np.random.default_rng(0).integers(length * 3 // 4, length * 5 // 4, 4 * how_many)
-        batches = iter([paper_size.examples(size, tokens, seed) for seed, tokens in enumerate(lengths)])
-        return lambda: [learner.step(next(batches), next(numbers)) for _ in range(how_many)], how_many
+    def steps_on(device: str) -> Callable[[], object]:
+        learner, unseen = Learner(job, Engine(torch.device(device))), iter(batches)
+        return lambda: [learner.step(next(unseen), next(numbers)) for _ in range(_STEPS)]
 
-    ms = race({"cpu_ms": steps(on_cpu, _STEPS), "gpu_ms": steps(on_gpu, _STEPS)}, rounds=3)
+    ms = race({"cpu_ms": (steps_on("cpu"), _STEPS), "gpu_ms": (steps_on("cuda"), _STEPS)}, rounds=_ROUNDS)
     return ms | {"gpu_vs_cpu": ms["cpu_ms"] / ms["gpu_ms"]}
