@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import torch
 
 from medcode_spark.coders import mvc
-from medcode_spark.coders.manifest import Manifest, save_model
+from medcode_spark.manifest import Manifest, save_model
 from medcode_spark.models.mvc import Mvc
 from medcode_spark.models.settings import MvcSettings
 from medcode_spark.records import Code

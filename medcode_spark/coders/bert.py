@@ -11,8 +11,8 @@ from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModel
 
 from medcode_spark.coders.findings import SparseScored, best_mentions
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.errors import ModelError
+from medcode_spark.manifest import Manifest
 from medcode_spark.models.token_classifier import TokenClassifier
 from medcode_spark.records import Code, Encounter, Evidence
 from medcode_spark.text.passages import Passage, passages_of

@@ -11,7 +11,7 @@ import pycrfsuite
 from scipy.sparse import csr_array
 
 from medcode_spark.coders.findings import SparseScored, best_mentions
-from medcode_spark.coders.manifest import Manifest
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Code, Encounter, Evidence
 from medcode_spark.text.parts_of_speech import PosTagger
 from medcode_spark.text.passages import Passage, passages_of

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from medcode_spark.coders.findings import Findings, SparseScored
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.model import load_coder
 from medcode_spark.coders.protocol import Coder, Scored, score_rows
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Code, Encounter, Evidence
 
 _LEAST_SCORE = 0.001

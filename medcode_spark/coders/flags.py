@@ -7,10 +7,10 @@ from functools import cache
 
 import numpy as np
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.codes.ranges import place_of
 from medcode_spark.codes.releases import Calendar, InForce, exclusions_of, rules_of
 from medcode_spark.codes.tabular import Exclusion
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.text.assertions import FAMILY_HISTORY, Scope, scopes
 

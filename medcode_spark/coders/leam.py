@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.words import Packed, TokenScored, best_words, encode, load_words, pack_words
+from medcode_spark.manifest import Manifest
 from medcode_spark.models.logistic import sigmoid
 from medcode_spark.models.settings import LeamSettings
 from medcode_spark.records import Code, Encounter

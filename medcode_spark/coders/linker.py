@@ -9,7 +9,6 @@ import numpy as np
 import safetensors.numpy
 
 from medcode_spark.coders.findings import Findings, SparseScored, best_mentions
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.linking.evidence import Pointer
 from medcode_spark.linking.lexicon import Lexicon
 from medcode_spark.linking.linker import Linker, Rankers
@@ -17,6 +16,7 @@ from medcode_spark.linking.ranker import Ranker
 from medcode_spark.linking.reader import Experience, Reader
 from medcode_spark.linking.tagger import WordFeatures
 from medcode_spark.linking.terms import Terms
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Code, Encounter
 
 _ARRAYS, _WORDS = "arrays.safetensors", "words.json"

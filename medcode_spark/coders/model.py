@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from medcode_spark.coders.flags import Flagger
-from medcode_spark.coders.manifest import Manifest, read_files, read_manifest
 from medcode_spark.coders.parents import Parents
 from medcode_spark.coders.protocol import Coder, Scored, score_rows
 from medcode_spark.codes.releases import Calendar
 from medcode_spark.errors import InputError, ModelError
+from medcode_spark.manifest import Manifest, read_files, read_manifest
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Evidence, Note, Suggestion
 from medcode_spark.storage import Location
 from medcode_spark.text.familiarity import Familiarity

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.shared_arrays import shared_array
 from medcode_spark.coders.words import Packed, TokenScored, encode, load_words, pack_words
+from medcode_spark.manifest import Manifest
 from medcode_spark.models.logistic import sigmoid
 from medcode_spark.models.mvc_fast import FastMvc
 from medcode_spark.models.settings import MvcSettings

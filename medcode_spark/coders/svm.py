@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.words import Packed, TokenScored, best_words, encode, load_words, pack_words
+from medcode_spark.manifest import Manifest
 from medcode_spark.models.svm import Svm, tf_idf, word_counts
 from medcode_spark.records import Code, Encounter
 from medcode_spark.text.vocabulary import Vocabulary

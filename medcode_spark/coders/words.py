@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from medcode_spark.coders.manifest import Manifest
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.text.vocabulary import Tokens, Vocabulary

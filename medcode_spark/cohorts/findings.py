@@ -6,13 +6,13 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.codes.systems import revision_of
 from medcode_spark.cohorts.code_sets import CodeSet
 from medcode_spark.cohorts.definition import Definition, Rule
 from medcode_spark.inference.stored import todays_inputs
 from medcode_spark.lakehouse.schema import between_days
 from medcode_spark.lakehouse.tables import Snapshot
+from medcode_spark.manifest import Manifest
 
 NEGATIVES = ("scored_negative", "billed_negative", "reviewed_negative")
 

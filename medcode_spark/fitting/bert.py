@@ -10,13 +10,13 @@ from torch.nn.functional import cross_entropy
 from transformers import get_cosine_with_hard_restarts_schedule_with_warmup
 
 from medcode_spark.coders import bert
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.errors import MedcodeError
 from medcode_spark.fitting.corpus import Corpus, Fitted
 from medcode_spark.fitting.language_model import LanguageTask, load_language_model
 from medcode_spark.fitting.pretrained import load_pretrained
 from medcode_spark.fitting.settings import BertSettings
 from medcode_spark.fitting.steps import Plan, run_epochs
+from medcode_spark.manifest import Manifest
 from medcode_spark.models.token_classifier import IGNORED, TokenClassifier, padded
 from medcode_spark.progress import log
 from medcode_spark.records import Case, Code

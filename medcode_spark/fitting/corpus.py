@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.codes.titles import title_of
 from medcode_spark.errors import MedcodeError
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Case, Code
 
 if TYPE_CHECKING:

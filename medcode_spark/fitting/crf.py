@@ -8,10 +8,10 @@ from pathlib import Path
 import pycrfsuite
 
 from medcode_spark.coders.crf import BEGINS, CONTINUES, OUTSIDE, CrfFeatures, pack
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.fitting.corpus import Corpus, Fitted, shared_by
 from medcode_spark.fitting.settings import CrfSettings
 from medcode_spark.fitting.words import Words
+from medcode_spark.manifest import Manifest
 from medcode_spark.progress import log
 from medcode_spark.text.parts_of_speech import PosTagger, installed_pipeline
 

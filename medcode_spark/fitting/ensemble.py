@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 
 from medcode_spark.coders.ensemble import Row, inputs_of, pack, side_by_side
 from medcode_spark.coders.findings import as_matrix
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.model import in_batches, load_coder
 from medcode_spark.coders.protocol import score_rows
 from medcode_spark.errors import MedcodeError
@@ -16,6 +15,7 @@ from medcode_spark.fitting.corpus import Corpus, Fitted
 from medcode_spark.fitting.cross_validation import are_right, choose_threshold, least_total
 from medcode_spark.fitting.fitters import fit
 from medcode_spark.fitting.settings import FitSettings
+from medcode_spark.manifest import Manifest
 from medcode_spark.progress import log
 from medcode_spark.records import Code
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest, is_model, read_manifest
 from medcode_spark.codes.releases import Calendar
 from medcode_spark.inference.pending import with_inputs
 from medcode_spark.lakehouse.place import Lakehouse
 from medcode_spark.lakehouse.tables import Snapshot
+from medcode_spark.manifest import Manifest, is_model, read_manifest
 
 
 def manifests_of(place: Lakehouse, results: DataFrame) -> dict[str, Manifest]:

@@ -7,8 +7,8 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.lakehouse.tables import Snapshot, Tables
+from medcode_spark.manifest import Manifest
 
 
 def record_patients(snapshot: Snapshot, digest: str, splits: Sequence[str]) -> None:

@@ -9,7 +9,6 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest, copy_model
 from medcode_spark.coders.model import Model
 from medcode_spark.codes.titles import title_of
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
@@ -23,9 +22,10 @@ from medcode_spark.inference.udfs import judge
 from medcode_spark.lakehouse.cases import current_mentions, with_truth
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot, Tables
-from medcode_spark.pipelines.models import resolve_model
+from medcode_spark.manifest import Manifest, copy_model
 from medcode_spark.progress import log
 from medcode_spark.records import Code
+from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.storage import PathLike
 
 ASSESSED_TABLES = ("notes", "encounters", "billed_codes", "mentions", "subsets")

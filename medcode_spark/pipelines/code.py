@@ -9,7 +9,6 @@ import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest, copy_model
 from medcode_spark.coders.model import Model
 from medcode_spark.codes.releases import Calendar
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_notes
@@ -22,10 +21,11 @@ from medcode_spark.lakehouse.schema import SUGGESTIONS_TYPE, between_days
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot, Tables, materialised
 from medcode_spark.lakehouse.titles import add_titles
+from medcode_spark.manifest import Manifest, copy_model
 from medcode_spark.pipelines.ledger import CodingSummary, enter, entered, with_outcome
-from medcode_spark.pipelines.models import resolve_model
 from medcode_spark.progress import log
 from medcode_spark.records import MAX_ENCOUNTER_CHARS
+from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.storage import Location, PathLike, scratch
 from medcode_spark.text.familiarity import Profile
 

@@ -9,7 +9,6 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest, read_manifest
 from medcode_spark.cohorts.code_sets import CodeBook, CodeSet, code_sets
 from medcode_spark.cohorts.definition import Definition
 from medcode_spark.cohorts.findings import find, model_states
@@ -20,9 +19,10 @@ from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.lineage import training_patients
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Snapshot, Tables, materialised
-from medcode_spark.pipelines.models import resolve_model
+from medcode_spark.manifest import Manifest, read_manifest
 from medcode_spark.progress import log
 from medcode_spark.records import Code
+from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.settings import read_definition
 from medcode_spark.storage import PathLike, scratch
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import is_model, read_manifest
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.erasure import bury, delete, purge
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.schema import TABLES, tombstone
 from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.models import has_registry, open_registry
+from medcode_spark.manifest import is_model, read_manifest
 from medcode_spark.progress import log
+from medcode_spark.registry.lookup import has_registry, open_registry
 from medcode_spark.storage import scratch
 
 _IDS = ("patient_id", "encounter_id", "note_id")

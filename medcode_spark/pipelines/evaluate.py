@@ -10,8 +10,8 @@ from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.pipelines.assess import ASSESSED_TABLES, Assessment, Evaluation, assess
-from medcode_spark.pipelines.models import has_registry, open_registry
 from medcode_spark.recipes.ablations import ablation_between, unregularised_twin
+from medcode_spark.registry.lookup import has_registry, open_registry
 from medcode_spark.report.page import Contrast, Report, Table, render
 from medcode_spark.storage import Location, PathLike
 

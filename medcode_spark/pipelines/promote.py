@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import read_manifest
 from medcode_spark.corpus.encounters import with_lengths
 from medcode_spark.corpus.labels import labelled
 from medcode_spark.errors import MedcodeError
@@ -13,8 +12,9 @@ from medcode_spark.evaluation.bootstrap import interval
 from medcode_spark.lakehouse.lineage import training_patients
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.manifest import read_manifest
 from medcode_spark.pipelines.assess import ASSESSED_TABLES, assess, require_split
-from medcode_spark.pipelines.models import open_registry
+from medcode_spark.registry.lookup import open_registry
 
 METRICS = ("micro_f1", "map", "precision_at_5", "precision_at_8", "micro_precision", "micro_recall")
 

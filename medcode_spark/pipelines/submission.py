@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import copy_model, read_manifest
 from medcode_spark.codes.systems import PROCEDURE_SYSTEMS
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
 from medcode_spark.errors import MedcodeError
@@ -17,8 +16,9 @@ from medcode_spark.inference.worker import Options
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.models import resolve_model
+from medcode_spark.manifest import copy_model, read_manifest
 from medcode_spark.records import Code, Evidence
+from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.sources.codiesp import CODE_TABLES
 from medcode_spark.sources.submissions import code_line, mention_line
 from medcode_spark.storage import Location, PathLike

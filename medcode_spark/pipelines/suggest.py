@@ -9,9 +9,9 @@ from medcode_spark.coders.model import Model, in_batches
 from medcode_spark.codes.releases import Calendar
 from medcode_spark.errors import InputError
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.pipelines.models import resolve_model
 from medcode_spark.progress import log
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note, Suggestion
+from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.sources.text_files import open_text
 from medcode_spark.storage import Location, PathLike
 

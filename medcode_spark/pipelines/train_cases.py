@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.codes.systems import DEFAULT_SYSTEMS
 from medcode_spark.corpus.encounters import task_count, with_lengths, with_notes
 from medcode_spark.corpus.labels import choose_labels, labelled
@@ -14,12 +13,13 @@ from medcode_spark.fitting.corpus import Corpus, Fitted
 from medcode_spark.fitting.fitters import fit
 from medcode_spark.lakehouse.cases import as_case, current_mentions, with_truth
 from medcode_spark.lakehouse.tables import Snapshot, Tables
-from medcode_spark.pipelines.models import open_registry
+from medcode_spark.manifest import Manifest
 from medcode_spark.pipelines.trained import TrainingSummary, running, store, training_codes
 from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import CaseRecipe, EnsembleRecipe, LinkerRecipe
 from medcode_spark.recipes.recipe import load_members
 from medcode_spark.records import Case, Code
+from medcode_spark.registry.lookup import open_registry
 from medcode_spark.text.familiarity import Profile
 from medcode_spark.text.tokenizer import Tokenizer
 

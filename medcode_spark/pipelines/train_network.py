@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from medcode_spark.lakehouse.tables import Snapshot, Tables
 from medcode_spark.pipelines.embed import ensure_embedding
-from medcode_spark.pipelines.models import open_registry
 from medcode_spark.pipelines.network_job import Workbench, check_engine
 from medcode_spark.pipelines.trained import TrainingSummary, running
 from medcode_spark.pipelines.training_data import TRAINING_TABLES, TrainingData
 from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import NetworkRecipe
+from medcode_spark.registry.lookup import open_registry
 from medcode_spark.registry.store import Registry
 from medcode_spark.storage import Location, scratch
 from medcode_spark.training.checkpoint import Checkpoint

@@ -1,13 +1,13 @@
 """Training as one step of a longer job, which a second run need not repeat."""
 
-from medcode_spark.coders.manifest import read_manifest
 from medcode_spark.errors import MedcodeError, ModelError
 from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.models import open_registry
+from medcode_spark.manifest import read_manifest
 from medcode_spark.pipelines.train import train
 from medcode_spark.pipelines.training_data import TRAINING_TABLES
 from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import Recipe
+from medcode_spark.registry.lookup import open_registry
 from medcode_spark.training.runs import Run
 
 # Nightly coding can add titles, and no result turns on those.

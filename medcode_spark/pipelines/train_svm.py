@@ -8,11 +8,11 @@ from medcode_spark.evaluation.tally import Tally
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.models.svm import tf_idf, word_counts
-from medcode_spark.pipelines.models import open_registry
 from medcode_spark.pipelines.trained import TrainingSummary, running
 from medcode_spark.pipelines.training_data import TRAINING_TABLES, TrainingData
 from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import SvmRecipe
+from medcode_spark.registry.lookup import open_registry
 from medcode_spark.storage import scratch
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.training.shards import read_row_groups

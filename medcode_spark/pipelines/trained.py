@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
-from medcode_spark.coders.manifest import Manifest, save_model
 from medcode_spark.lakehouse.cases import corrected
 from medcode_spark.lakehouse.lineage import record_patients
 from medcode_spark.lakehouse.tables import Snapshot
+from medcode_spark.manifest import Manifest, save_model
 from medcode_spark.registry.store import Registry
 from medcode_spark.storage import Location
 

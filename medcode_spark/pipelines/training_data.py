@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.words import Packed
 from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes, with_roles
 from medcode_spark.corpus.labels import LabelSet, choose_labels, labelled, with_gold
@@ -15,6 +14,7 @@ from medcode_spark.corpus.top_codes import USUAL_TOP, most_frequent, narrowed
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot
+from medcode_spark.manifest import Manifest
 from medcode_spark.pipelines.trained import store, training_codes
 from medcode_spark.progress import log
 from medcode_spark.recipes.kinds import NetworkRecipe, ShardRecipe

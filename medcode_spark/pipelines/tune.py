@@ -12,12 +12,12 @@ from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Snapshot, Tables
 from medcode_spark.pipelines.embed import ensure_embedding
-from medcode_spark.pipelines.models import open_registry
 from medcode_spark.pipelines.training_data import TRAINING_TABLES, TrainingData
 from medcode_spark.progress import log
 from medcode_spark.recipes import paper
 from medcode_spark.recipes.kinds import MvcRecipe
 from medcode_spark.recipes.recipe import RecipeLike, load_recipe
+from medcode_spark.registry.lookup import open_registry
 from medcode_spark.registry.store import check_name
 from medcode_spark.storage import scratch
 from medcode_spark.training.hyperband import Space, Trial, search

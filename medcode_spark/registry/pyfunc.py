@@ -11,8 +11,8 @@ import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
-from medcode_spark.coders.manifest import read_manifest
 from medcode_spark.coders.model import Model
+from medcode_spark.manifest import read_manifest
 from medcode_spark.records import Encounter, Note
 from medcode_spark.storage import Location
 

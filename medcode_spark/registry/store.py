@@ -14,8 +14,8 @@ import mlflow
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
-from medcode_spark.coders.manifest import copy_model, find_model, is_model
 from medcode_spark.errors import MedcodeError, ModelError
+from medcode_spark.manifest import copy_model, find_model, is_model
 from medcode_spark.registry.pyfunc import save_pyfunc
 from medcode_spark.storage import Location
 

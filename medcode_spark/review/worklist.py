@@ -6,9 +6,9 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.inference.stored import with_staleness
 from medcode_spark.lakehouse.tables import Snapshot
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Code
 
 LITTLE_SUPPORT = 0.1

@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 import pytest
 
-from medcode_spark.coders.manifest import copy_model
 from medcode_spark.coders.model import KINDS, Model
 from medcode_spark.errors import InputError
+from medcode_spark.manifest import copy_model
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
 from medcode_spark.storage import Location
 from tests.support.clinic import save_fitted

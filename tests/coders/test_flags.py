@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from medcode_spark.coders.flags import Flagger
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.codes import tabular
 from medcode_spark.codes.ranges import place_of
 from medcode_spark.codes.releases import Calendar, store_release
 from medcode_spark.codes.titles import title_of
 from medcode_spark.errors import InputError
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Code, Encounter, Evidence, Note
 from medcode_spark.sources.release_files import read_release
 from medcode_spark.storage import Location

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from medcode_spark.coders.findings import SparseScored, best_mentions
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.coders.model import Model
 from medcode_spark.inference.worker import Options, code_batch
+from medcode_spark.manifest import Manifest
 from medcode_spark.records import Code, Encounter, Evidence, Note
 
 LABELS = [Code("ICD10CM", code) for code in ("H35", "H35.61", "H35.62", "R50", "R50.9")]

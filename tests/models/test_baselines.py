@@ -9,8 +9,8 @@ from sklearn.svm import LinearSVC
 
 from medcode_spark.coders import mvc
 from medcode_spark.coders.leam import LeamCoder
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.codes.hierarchy import ancestors
+from medcode_spark.manifest import Manifest
 from medcode_spark.models.settings import MvcSettings
 from medcode_spark.models.svm import tf_idf, word_counts
 from medcode_spark.records import Code, Encounter, Note

@@ -9,8 +9,8 @@ import pytest
 import medcode_spark as medcode
 from medcode_spark import commands
 from medcode_spark.cli.main import main
-from medcode_spark.coders.manifest import read_manifest
 from medcode_spark.errors import MedcodeError
+from medcode_spark.manifest import read_manifest
 from medcode_spark.recipes.recipe import load_recipe
 from medcode_spark.storage import Location
 from tests.support.lakehouse import rows

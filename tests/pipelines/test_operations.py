@@ -8,7 +8,7 @@ from medcode_spark import commands
 from medcode_spark.cli.main import main
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.schema import STATUSES
-from medcode_spark.pipelines.models import resolve_model
+from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.registry.store import unity_name
 from tests.support.lakehouse import commits, rows
 from tests.support.mimic import note, write_export

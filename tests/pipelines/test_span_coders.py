@@ -5,9 +5,9 @@ import pytest
 import medcode_spark as medcode
 from medcode_spark import commands
 from medcode_spark.cli.main import main
-from medcode_spark.coders.manifest import read_files, read_manifest, save_model
 from medcode_spark.lakehouse.place import Lakehouse
 from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.manifest import read_files, read_manifest, save_model
 from medcode_spark.pipelines.choose import choose_recipe
 from medcode_spark.recipes.recipe import load_recipe
 from medcode_spark.records import Code

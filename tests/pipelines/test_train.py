@@ -7,7 +7,7 @@ import pytest
 
 import medcode_spark as medcode
 from medcode_spark.errors import MedcodeError
-from medcode_spark.pipelines.models import resolve_model
+from medcode_spark.registry.lookup import resolve_model
 from tests.support.codiesp import write_corpus
 from tests.support.lakehouse import rows
 from tests.support.mimic import note, write_export

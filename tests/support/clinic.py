@@ -7,10 +7,10 @@ import shutil
 import tempfile
 from functools import cache
 
-from medcode_spark.coders.manifest import save_model
 from medcode_spark.fitting.corpus import Corpus
 from medcode_spark.fitting.fitters import fit
 from medcode_spark.fitting.settings import BertSettings, CrfSettings, LinkerSettings
+from medcode_spark.manifest import save_model
 from medcode_spark.records import Case, Code, Encounter, Evidence, Mention, Note
 from medcode_spark.storage import Location
 

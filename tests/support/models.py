@@ -9,7 +9,7 @@ import torch
 from scipy.sparse import csr_array
 
 from medcode_spark.coders import leam, mvc, svm
-from medcode_spark.coders.manifest import Manifest, save_model
+from medcode_spark.manifest import Manifest, save_model
 from medcode_spark.models.leam import Leam
 from medcode_spark.models.mvc import Mvc
 from medcode_spark.models.settings import LeamSettings, MvcSettings

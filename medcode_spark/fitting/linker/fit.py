@@ -4,7 +4,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from medcode_spark.coders.linker import pack
-from medcode_spark.coders.manifest import Manifest
 from medcode_spark.fitting.corpus import Corpus, Fitted
 from medcode_spark.fitting.cross_validation import choose_threshold, least_total
 from medcode_spark.fitting.linker.lessons import Lessons
@@ -12,6 +11,7 @@ from medcode_spark.fitting.linker.rankers import Marked, Trainer, mark
 from medcode_spark.fitting.settings import LinkerSettings
 from medcode_spark.linking.evidence import Pointer
 from medcode_spark.linking.linker import Linker, Rankers
+from medcode_spark.manifest import Manifest
 from medcode_spark.progress import log
 
 _UNTRAINED_THRESHOLD = 0.45

@@ -3,9 +3,9 @@
 import os
 from typing import TYPE_CHECKING
 
-from medcode_spark.coders.manifest import find_model
 from medcode_spark.errors import ModelError
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
+from medcode_spark.manifest import find_model
 from medcode_spark.storage import Location, PathLike
 
 if TYPE_CHECKING:
