@@ -16,6 +16,7 @@ from medcode_spark.sources.inputs import Reading
 from medcode_spark.sources.rows import Row, text_columns
 
 _SEXES = {"m": "M", "male": "M", "8507": "M", "f": "F", "female": "F", "8532": "F"}
+_FACTS = ("encounter_class", "service", "payer", "discharge_status")
 
 
 def _system(name: str) -> str:
@@ -72,12 +73,15 @@ class Notes(Mapped):
     patient_id: Column | None = None
     category: Columns = ()
     written_at: Columns = ()
+    updated_at: Columns = ()
+    line: Column | None = None
     retracted: Retraction | None = None
-    column_fields = ("note_id", "encounter_id", "text", "patient_id", "category", "written_at")
+    column_fields = ("note_id", "encounter_id", "text", "patient_id", "category", "written_at", "updated_at", "line")
 
     def convert(self, cells: Cells) -> Row:
+        updated_at = self._time(cells, self.updated_at)
         if self.retracted and _value(cells, self.retracted.column) in self.retracted.values:
-            return {"kind": "marked_as_error", "note_id": cells.id(self.note_id)}
+            return {"kind": "marked_as_error", "note_id": cells.id(self.note_id), "updated_at": updated_at}
         return {
             "kind": "note",
             "note_id": cells.id(self.note_id),
@@ -85,6 +89,8 @@ class Notes(Mapped):
             "patient_id": self.patient_id and cells.id(self.patient_id),
             "category": next(filter(None, map(cells.text, self.category)), None),
             "at": self._time(cells, self.written_at),
+            "updated_at": updated_at,
+            "part": cells.number(self.line),
             **text_columns(cells.raw(self.text)),
         }
 
@@ -98,12 +104,17 @@ class Encounters(Mapped):
     patient_id: Column
     started_at: Columns = ()
     ended_at: Columns = ()
-    column_fields = ("encounter_id", "patient_id", "started_at", "ended_at")
+    encounter_class: Column | None = None
+    service: Column | None = None
+    payer: Column | None = None
+    discharge_status: Column | None = None
+    column_fields = ("encounter_id", "patient_id", "started_at", "ended_at", *_FACTS)
 
     def convert(self, cells: Cells) -> Row:
         ids = {"encounter_id": cells.id(self.encounter_id), "patient_id": cells.id(self.patient_id)}
         times = {"at": self._time(cells, self.started_at), "until": self._time(cells, self.ended_at)}
-        return {"kind": "encounter", **ids, **times}
+        facts = {name: cells.text(getattr(self, name)) for name in _FACTS}
+        return {"kind": "encounter", **ids, **times, **facts}
 
 
 class Patients(Mapped):
@@ -131,8 +142,9 @@ class BilledCodes(Mapped):
     """Of several, a code's spelling decides."""
     patient_id: Column | None = None
     rank: Column | None = None
+    poa: Column | None = None
     codes_as_written: bool = False
-    column_fields = ("encounter_id", "code", "patient_id", "rank")
+    column_fields = ("encounter_id", "code", "patient_id", "rank", "poa")
 
     @property
     def systems(self) -> list[str]:
@@ -147,6 +159,7 @@ class BilledCodes(Mapped):
         if (system := self._system_of(cells, written)) is None or (code := cells.code(self.code, system)) is None:
             return {"kind": "other_system", **row}
         row |= {"written": None if self.codes_as_written else written, "title": title_of(code)}
+        row["poa"] = poa if (poa := _value(cells, self.poa or "").upper()) in ("Y", "N", "U", "W") else None
         return {"kind": "code", **row, **code._asdict(), "rank": cells.number(self.rank)}
 
     def _system_of(self, cells: Cells, written: str) -> str | None:

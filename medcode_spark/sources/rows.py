@@ -48,6 +48,13 @@ SCHEMA = pa.schema(
         "split": pa.string(),
         "subset": pa.string(),
         "sex": pa.string(),
+        "updated_at": pa.timestamp("us"),
+        "part": pa.int32(),  # this row's place in a note that is split over rows
+        "encounter_class": pa.string(),
+        "service": pa.string(),
+        "payer": pa.string(),
+        "discharge_status": pa.string(),
+        "poa": pa.string(),
     }
 )
 _BATCH_ROWS, _BATCH_CHARS = 4096, 8_000_000
