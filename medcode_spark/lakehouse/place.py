@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from medcode_spark.errors import MedcodeError
 from medcode_spark.storage import Location, PathLike
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _CATALOG_SCHEMA = re.compile(r"([\w-]+)\.([\w-]+)")
 
 

@@ -19,11 +19,13 @@ SUGGESTION_FIELDS = {
 SUGGESTIONS_TYPE = f"array<struct<{', '.join(f'{name}: {kind}' for name, kind in SUGGESTION_FIELDS.items())}>>"
 # Few suggestions have a flag, so flags are listed beside them and not in each.
 FLAGS_TYPE = "array<struct<system: string, code: string, flag: string>>"
+# What the coding guidelines ruled: a code's place on the claim, and the reason for a change.
+RULINGS_TYPE = "array<struct<system: string, code: string, rank: int, reason: string>>"
 EVIDENCE_TYPE = "array<struct<note_id: string, spans: array<array<int>>>>"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class TableSchema:
     columns: str
     keys: tuple[str, ...] = ()
     statistics: str
@@ -33,50 +35,52 @@ class Table:
 
 
 TABLES = {
-    "notes": Table(
+    "notes": TableSchema(
         columns="note_id string, encounter_id string, patient_id string, category string, "
-        "written_at timestamp_ntz, text string, text_hash string, text_length int, bucket int",
+        "written_at timestamp_ntz, text string, text_hash string, text_length int, bucket int, "
+        "source string, updated_at timestamp_ntz",
         keys=("note_id",),
         statistics="bucket",
     ),
-    "encounters": Table(
+    "encounters": TableSchema(
         columns="encounter_id string, patient_id string, started_at timestamp_ntz, ended_at timestamp_ntz, "
-        "split string, source string",
+        "split string, source string, encounter_class string, service string, payer string, discharge_status string",
         keys=("encounter_id",),
         statistics="split",
     ),
-    "patients": Table(
-        columns="patient_id string, sex string, born_at timestamp_ntz, died_at timestamp_ntz",
+    "patients": TableSchema(
+        columns="patient_id string, sex string, born_at timestamp_ntz, died_at timestamp_ntz, source string",
         keys=("patient_id",),
         statistics="sex",
     ),
-    "billed_codes": Table(
-        columns="encounter_id string, system string, code string, rank int",
+    "billed_codes": TableSchema(
+        columns="encounter_id string, system string, code string, rank int, poa string, source string, "
+        "other_sources array<string>",
         keys=("encounter_id", "system", "code"),
         statistics="system",
     ),
-    "mentions": Table(
+    "mentions": TableSchema(
         columns="note_id string, system string, code string, spans array<array<int>>, text_hash string",
         keys=("note_id", "system", "code", "spans"),
         statistics="system",
     ),
-    "code_titles": Table(
+    "code_titles": TableSchema(
         columns="system string, code string, title string", keys=("system", "code"), statistics="system"
     ),
-    "subsets": Table(
+    "subsets": TableSchema(
         columns="encounter_id string, subset string, split string",
         keys=("encounter_id", "subset"),
         statistics="subset",
         optional=True,
     ),
-    "results": Table(
+    "results": TableSchema(
         columns="encounter_id string, patient_id string, status string, error string, input_hash string, "
         "model_digest string, run_id string, revision int, coded_at timestamp, threshold float, "
         f"score_floor float, bucket int, suggestions {SUGGESTIONS_TYPE}, flags {FLAGS_TYPE}, "
-        "words int, unknown_words int",
+        f"words int, unknown_words int, facts_hash string, rulings {RULINGS_TYPE}",
         statistics="bucket,run_id",
     ),
-    "run_log": Table(
+    "run_log": TableSchema(
         columns="run_id string, model string, model_digest string, status string, error string, started_at timestamp, "
         "seconds double, encounters long, unchanged long, outside_range long, pending long, "
         f"{', '.join(f'{status} long' for status in STATUSES)}, unknown_share double, training_unknown_share double, "
@@ -84,23 +88,25 @@ TABLES = {
         statistics="run_id",
         optional=True,
     ),
-    "training_patients": Table(
+    "training_patients": TableSchema(
         columns="model_digest string, patient_id string", statistics="model_digest", optional=True
     ),
-    "erased": Table(columns="digest string, erased_at timestamp", statistics="erased_at", optional=True),
-    "decisions": Table(
+    "erased": TableSchema(
+        columns="digest string, erased_at timestamp, source string", statistics="erased_at", optional=True
+    ),
+    "decisions": TableSchema(
         columns="encounter_id string, patient_id string, system string, code string, decision string, reviewer string, "
         "decided_at timestamp, run_id string, model_digest string, input_hash string, score float",
         statistics="decided_at",
         optional=True,
     ),
-    "cohorts": Table(
+    "cohorts": TableSchema(
         columns="cohort_id string, name string, version int, created_at timestamp, definition string, model string, "
         "model_digest string, table_versions string, summary string",
         statistics="name",
         optional=True,
     ),
-    "cohort_members": Table(
+    "cohort_members": TableSchema(
         columns="cohort_id string, patient_id string, encounter_id string, index_date date, last_date date, "
         "encounter_ids array<string>, predicted boolean, unchecked_encounters int, reason string",
         statistics="cohort_id",
@@ -111,7 +117,7 @@ TABLES = {
 # `results` is append-only. Two runs at once write the same revision, and the later start wins.
 CURRENT_RESULTS = """
 SELECT encounter_id, patient_id, status, error, input_hash, model_digest, run_id, revision, coded_at,
-       threshold, score_floor
+       threshold, score_floor, facts_hash
 FROM (SELECT *, row_number() OVER (PARTITION BY encounter_id ORDER BY revision DESC, coded_at DESC, run_id) AS age
       FROM {results})
 WHERE age = 1"""
@@ -121,8 +127,10 @@ VIEWS = {
     "suggestions": f"""
 SELECT encounter_id, patient_id, system, code, title AS description, score, assigned,
        from_json(evidence, '{EVIDENCE_TYPE}') AS evidence, model_digest, run_id,
-       coalesce(filter(flags, one -> one.system = system AND one.code = code).flag, array()) AS flags
-FROM (SELECT encounter_id, patient_id, model_digest, run_id, flags, inline(suggestions)
+       coalesce(filter(flags, one -> one.system = system AND one.code = code).flag, array()) AS flags,
+       get(filter(rulings, one -> one.system = system AND one.code = code), 0).rank AS rank,
+       get(filter(rulings, one -> one.system = system AND one.code = code), 0).reason AS reason
+FROM (SELECT encounter_id, patient_id, model_digest, run_id, flags, rulings, inline(suggestions)
       FROM {{results}} LEFT SEMI JOIN ({CURRENT_RESULTS}) USING (encounter_id, run_id))
 LEFT JOIN {{code_titles}} USING (system, code)""",
     # A run that did not end is counted from what it stored.
@@ -142,12 +150,6 @@ SELECT encounter_id, patient_id, system, code, decision, reviewer, decided_at, r
 FROM (SELECT *, row_number() OVER (PARTITION BY encounter_id, system, code ORDER BY decided_at DESC, reviewer) AS age
       FROM {decisions})
 WHERE age = 1 AND decision != 'undo'""",
-}
-
-# The columns that each format version added. An older lakehouse reads them as null until it is upgraded.
-ADDED_COLUMNS = {
-    2: [("results", "flags", FLAGS_TYPE)],
-    3: [("results", "words", "int"), ("results", "unknown_words", "int")],
 }
 
 

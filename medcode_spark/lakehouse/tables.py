@@ -2,18 +2,18 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from medcode_spark.lakehouse.place import FORMAT_VERSION, Lakehouse
-from medcode_spark.lakehouse.schema import ADDED_COLUMNS, TABLES, VIEWS, bucket_of
+from medcode_spark.lakehouse.schema import TABLES, VIEWS, bucket_of
+from medcode_spark.progress import log
 from medcode_spark.storage import Location
 
 _PROPERTIES = {
-    "medcode.format_version": str(FORMAT_VERSION),
     "delta.autoOptimize.autoCompact": "true",
     "delta.deletedFileRetentionDuration": "interval 30 days",  # as long as Delta's log lists a version
 }
@@ -41,8 +41,13 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Tables:
+    """A lakehouse's tables. Opening those of an earlier format migrates them, so all other code knows one format."""
+
     spark: SparkSession
     lakehouse: Lakehouse
+
+    def __post_init__(self) -> None:
+        self.upgrade()
 
     def create(self) -> None:
         if self.lakehouse.exists():
@@ -62,7 +67,7 @@ class Tables:
     def ensure(self, name: str) -> None:
         if not self.has(name):
             self._create(name)
-            self._create_views(name)
+            self._create_views([name])
 
     def _create(self, name: str) -> None:
         if not self.lakehouse.catalog_schema:
@@ -75,33 +80,38 @@ class Tables:
         )
 
     def upgrade(self) -> None:
-        """Adds the columns that an older format lacks. No row is rewritten, and a killed upgrade can run again."""
-        if not (missing := self._added_since(self.lakehouse.format_version())):
+        """Each format so far has only added columns, so no row is rewritten, and a killed migration can run again."""
+        if self.lakehouse.format_version() >= FORMAT_VERSION:
             return
-        for table, column, kind in missing:
-            name = self.lakehouse.sql_name(table)
-            try:
-                self.commit_sql(f"ALTER TABLE {name} ADD COLUMNS ({column} {kind})")
-            except Exception:  # an earlier try, or another run, may have added it
-                if column not in self.spark.sql(f"SELECT * FROM {name}").columns:
-                    raise
-            self.commit_sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('medcode.format_version' = '{FORMAT_VERSION}')")
+        log.info("Migrating %s to table format %d", self.lakehouse, FORMAT_VERSION)
+        for name in filter(self.has, TABLES):
+            self._add_missing_columns(name)
         self._finish()
 
+    def _add_missing_columns(self, name: str) -> None:
+        def missing() -> list[str]:
+            stored = self.read(name).columns
+            fields = self.spark.sql(_no_rows(name)).schema
+            return [f"{field.name} {field.dataType.simpleString()}" for field in fields if field.name not in stored]
+
+        if columns := missing():
+            try:
+                self.commit_sql(f"ALTER TABLE {self.lakehouse.sql_name(name)} ADD COLUMNS ({', '.join(columns)})")
+            except Exception:
+                if missing():  # else another job has just added them
+                    raise
+
     def _finish(self) -> None:
-        self._create_views("results")
+        self._create_views(TABLES)
         self.lakehouse.mark_current()
 
-    def _create_views(self, table: str) -> None:
-        """Those that read this table, once all their tables exist."""
+    def _create_views(self, tables: Collection[str]) -> None:
+        """In a catalog: the views that read one of these tables, once all their own tables exist."""
         names = {table: self.lakehouse.sql_name(table) for table in TABLES}
         for name, query in VIEWS.items() if self.lakehouse.catalog_schema else ():
-            if table in _tables_in(query) and all(map(self.has, _tables_in(query))):
+            used = _tables_in(query)
+            if any(table in tables for table in used) and all(map(self.has, used)):
                 self.spark.sql(f"CREATE OR REPLACE VIEW {self.lakehouse.sql_name(name)} AS {query.format_map(names)}")
-
-    @staticmethod
-    def _added_since(format_version: int) -> list[tuple[str, str, str]]:
-        return [one for version, added in ADDED_COLUMNS.items() if version > format_version for one in added]
 
     def read(self, name: str) -> DataFrame:
         """A table or a view, as it is when an action runs."""
@@ -137,20 +147,19 @@ class Tables:
 
     def _relation(self, table: str, versions: Mapping[str, int]) -> str:
         if not self.has(table):
-            return f"(SELECT inline(CAST(array() AS array<struct<{TABLES[table].columns}>>)))"
-        name = self.lakehouse.sql_name(table) + (f" VERSION AS OF {int(versions[table])}" if table in versions else "")
-        added = {
-            column: kind for own, column, kind in self._added_since(self.lakehouse.format_version()) if own == table
-        }
-        present = self.spark.sql(f"SELECT * FROM {name}").columns if added else []
-        gaps = [f"CAST(NULL AS {kind}) AS {column}" for column, kind in added.items() if column not in present]
-        return f"(SELECT *, {', '.join(gaps)} FROM {name})" if gaps else name
+            return f"({_no_rows(table)})"
+        name = self.lakehouse.sql_name(table)
+        return f"{name} VERSION AS OF {int(versions[table])}" if table in versions else name
 
 
 def materialised(rows: DataFrame, folder: Location) -> DataFrame:
     """Computed once, in a scratch folder: serverless compute has no cache."""
     rows.write.parquet(folder.uri)
     return rows.sparkSession.read.schema(rows.schema).parquet(folder.glob_escaped)
+
+
+def _no_rows(table: str) -> str:
+    return f"SELECT inline(CAST(array() AS array<struct<{TABLES[table].columns}>>))"
 
 
 def _tables_in(query: str) -> list[str]:

@@ -195,6 +195,7 @@ def _encounters(staged: DataFrame, current: DataFrame, source: str) -> Update:
                 patient_split(F.col("new_patient")),
             ).alias("split"),
             F.coalesce("source", F.lit(source)).alias("source"),
+            *("encounter_class", "service", "payer", "discharge_status"),
         )
     )
     return Update("encounters", wanted, scope=incoming.select("encounter_id"))
