@@ -1,10 +1,11 @@
-"""Files on a local disk or at a storage URI, behind one path type."""
+"""Files on a local disk or at a storage URI, and the scratch folders of running jobs."""
 
 import json
 import os
 import re
 import socket
 import tempfile
+import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -19,19 +20,25 @@ import psutil
 from medcode_spark.errors import MedcodeError
 
 PathLike = str | os.PathLike[str]
+HEARTBEAT_SECONDS = 600.0
 _ABANDONED_AFTER_SECONDS = 14 * 24 * 3600
-_ALONE = "alone+"
 _CLOCK_SLACK_SECONDS = 3600
+_HEARTBEAT_FILE, _ALONE = "job", "alone+"
+_SCRATCH_NAME = re.compile(r"(?P<started>\d+)_(?P<pid>\d+)_(?P<alone>alone\+)?[^_]*_(?P<host>.*)")
 
 
 @dataclass(frozen=True, order=True)
 class Location:
-    """An absolute path or a URI. Spark and fsspec both accept `uri`."""
+    """An absolute path or a URI, in a form that Spark and fsspec both accept.
+
+    fsspec does the reading and listing. This class adds atomic writes and owner-only permissions.
+    """
 
     uri: str
 
     @classmethod
     def of(cls, place: "PathLike | Location") -> "Location":
+        """From a path, which may be relative or start with `~`, or from a URI."""
         text = re.sub(r"^file:(//)?(?=/)", "", str(place))
         if re.match(r"[a-z][a-z0-9]+:/(?!/)", text):  # else it would become a folder named `dbfs:` on this disk
             raise MedcodeError(f"{text} is neither a path nor a URI. Write SCHEME://..., or a plain path.")
@@ -62,30 +69,35 @@ class Location:
 
     @property
     def fs(self) -> fsspec.AbstractFileSystem:
+        """Listings are not cached, because Spark and other jobs write to the same folders."""
         try:
-            return fsspec.filesystem("file" if self.is_local else self.uri.partition("://")[0])
+            filesystem = fsspec.filesystem("file" if self.is_local else self.uri.partition("://")[0])
         except (ImportError, ValueError) as error:
             raise MedcodeError(f"Cannot reach {self.uri}: {error}") from None
+        filesystem.invalidate_cache()
+        return filesystem
 
     def exists(self) -> bool:
-        self.fs.invalidate_cache()
         return bool(self.fs.exists(self.uri))
 
     def is_folder(self) -> bool:
         return bool(self.fs.isdir(self.uri))
 
     def children(self) -> list["Location"]:
-        if not (self.exists() and self.is_folder()):
-            return []
-        names = (entry.rstrip("/").rpartition("/")[2] for entry in self.fs.ls(self.uri, detail=False))
-        return sorted(self / name for name in names)
+        """In order of name. Empty unless this is a folder."""
+        entries = self.fs.ls(self.uri, detail=False) if self.is_folder() else []
+        return sorted(self / Location(entry.rstrip("/")).name for entry in entries)
 
     def resolve(self, path: str) -> "Location":
         """A path that may be relative to this folder."""
         return Location.of(path if os.path.isabs(os.path.expanduser(path)) or ":/" in path else f"{self}/{path}")
 
     def make_folder(self, *, close_if_empty: bool = False) -> None:
-        """For its owner alone, as is any parent that it has to make."""
+        """Makes this folder and any missing parent, readable by their owner alone.
+
+        Args:
+            close_if_empty: Also restrict the folder to its owner if it exists already and is empty.
+        """
         if not self.is_local:
             return
         if not os.path.isdir(self.uri or "/"):
@@ -99,11 +111,10 @@ class Location:
         return self.fs.open(self.uri, mode, **options)
 
     def read_bytes(self) -> bytes:
-        self.fs.invalidate_cache()
         return self.fs.cat_file(self.uri)
 
     def write_bytes(self, content: bytes) -> None:
-        """A reader sees the old content or the new, never a part."""
+        """Writes atomically: a reader sees the old content or the new, never a part."""
         if not self.is_local:
             self.fs.pipe_file(self.uri, content)  # an object appears only once it is whole
             return
@@ -112,7 +123,11 @@ class Location:
 
     @contextmanager
     def writing(self, *, private: bool = True) -> Iterator[IO[bytes]]:
-        """As `write_bytes`, for a stream. A private file is its owner's alone, wherever it is put."""
+        """A stream that replaces this file atomically, if the block ends without an error.
+
+        Args:
+            private: Only the owner may read the file, whatever the folder and the umask allow.
+        """
         self.parent.make_folder()
         partial = self.parent / f".{self.name}.{os.getpid()}.partial"
         try:
@@ -138,27 +153,79 @@ class Location:
         self.write_bytes(json.dumps(value, ensure_ascii=False).encode())
 
     def remove(self) -> None:
+        """Removes the file or the whole folder, if it exists."""
         with suppress(FileNotFoundError):
             self.fs.rm(self.uri, recursive=True)
 
 
-def claim_scratch(parent: Location, mark: str = "") -> Location:
-    """A new folder named for this process, after clearing out those that killed processes left."""
-    host = socket.gethostname()
-    for folder in parent.children():
-        started, pid, _, owner = [*folder.name.split("_", 3), "", "", ""][:4]
-        if not (started.isdigit() and pid.isdigit()):
-            continue
-        dead = owner == host and not _is_running(int(pid), int(started))
-        if dead or time.time() - int(started) > _ABANDONED_AFTER_SECONDS:
-            folder.remove()
-    folder = parent / f"{int(time.time())}_{os.getpid()}_{mark}{uuid.uuid4().hex[:8]}_{host}"
+@contextmanager
+def scratch(parent: Location, *, alone: bool = False) -> Iterator[Location]:
+    """A folder for files that hold note text and must not outlive the job. It is also the job's lock against erasure.
+
+    Args:
+        parent: The folder that holds the scratch folders of all jobs.
+        alone: This job does not start beside another, nor another beside it.
+    """
+    folder = claim_scratch(parent, alone=alone)
+    try:
+        with _heartbeat(folder / _HEARTBEAT_FILE):
+            for other in parent.children():
+                if other != folder and (job := _SCRATCH_NAME.fullmatch(other.name)) and (alone or job["alone"]):
+                    raise MedcodeError(
+                        f"An erasure cannot run beside another job. Wait for the job that has {other} or, if it was "
+                        "killed on another host, remove that folder."
+                    )
+            yield folder
+    finally:
+        folder.remove()
+
+
+def claim_scratch(parent: Location, *, alone: bool = False) -> Location:
+    """Removes the folders that dead jobs left in `parent`, and makes one that is named for this process."""
+    for folder in filter(_is_abandoned, parent.children()):
+        folder.remove()
+    unique = f"{_ALONE if alone else ''}{uuid.uuid4().hex[:8]}"
+    folder = parent / f"{int(time.time())}_{os.getpid()}_{unique}_{socket.gethostname()}"
     folder.make_folder()
     return folder
 
 
+@contextmanager
+def _heartbeat(file: Location) -> Iterator[None]:
+    """Keeps the current time in `file`. Other hosts cannot see this process, so they go by that."""
+    stopped = threading.Event()
+
+    def renew() -> None:
+        while not stopped.wait(HEARTBEAT_SECONDS):
+            with suppress(Exception):  # each store has its own errors, and an outage must not end the heartbeat
+                file.write_json(time.time())
+
+    file.write_json(time.time())
+    thread = threading.Thread(target=renew, name="medcode-heartbeat", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()
+
+
+def _is_abandoned(folder: Location) -> bool:
+    if not (job := _SCRATCH_NAME.fullmatch(folder.name)):
+        return False
+    if job["host"] == socket.gethostname():
+        return not _is_running(int(job["pid"]), int(job["started"]))
+    try:
+        last_seen = float((folder / _HEARTBEAT_FILE).read_bytes())
+    except (FileNotFoundError, ValueError):  # the job has only just started, or is an older release's
+        last_seen = int(job["started"])
+    except OSError:  # such as another user's folder, whose job may well be running
+        return False
+    return time.time() - last_seen > _ABANDONED_AFTER_SECONDS
+
+
 def _is_running(pid: int, since: int) -> bool:
-    """A process that started later has only inherited the number."""
+    """A process that started after the folder was made has only inherited the number."""
     try:
         process = psutil.Process(pid)
         return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + _CLOCK_SLACK_SECONDS
@@ -166,26 +233,6 @@ def _is_running(pid: int, since: int) -> bool:
         return False
     except psutil.AccessDenied:
         return True
-
-
-@contextmanager
-def scratch(parent: Location, *, alone: bool = False) -> Iterator[Location]:
-    """A folder for files that hold note text and must not outlive the job. It also tells other jobs of this one.
-
-    A job that must run `alone` does not start beside another, nor another beside it.
-    """
-    folder = claim_scratch(parent, _ALONE * alone)
-    try:
-        (folder / "job").write_bytes(b"")  # an object store has no empty folders
-        for other in parent.children():
-            if other != folder and other.name[:1].isdigit() and (alone or f"_{_ALONE}" in other.name):
-                raise MedcodeError(
-                    f"An erasure cannot run beside another job. Wait for the job that has {other} or, if it was "
-                    "killed on another host, remove that folder."
-                )
-        yield folder
-    finally:
-        folder.remove()
 
 
 def host_cache() -> Path:
