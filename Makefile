@@ -21,7 +21,7 @@ test-spark35: $(VENV)/spark35/installed
 
 $(VENV)/spark35/installed: | install
 	@$(INSTALL) --no-deps --target $(@D) pyspark==3.5.7 delta-spark==3.3.2 py4j==0.10.9.7
-	@PYTHONPATH=$(abspath $(@D)) $(BIN)/medcode setup > /dev/null
+	@PYTHONPATH=$(abspath $(@D)) $(BIN)/medcode setup --no-books > /dev/null
 	@touch $@
 
 lint: install
@@ -41,7 +41,7 @@ $(VENV)/installed: pyproject.toml constraints.txt | java
 	@$(PYTHON) -m venv $(VENV)
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 	@$(INSTALL) --constraint constraints.txt --editable ".[spark,horovod,dev]"
-	@$(BIN)/medcode setup > /dev/null
+	@$(BIN)/medcode setup --no-books > /dev/null
 	@touch $@
 
 $(VENV)/horovod-built: $(VENV)/installed | compiler

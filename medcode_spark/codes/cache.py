@@ -26,8 +26,7 @@ def cached(name: str, sources: Sequence[Path], build: Callable[[], T]) -> T:
     Returns:
         The data as JSON gives it back, on the first call too: tuples are lists, and keys are strings.
     """
-    stamps = [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in sources]
-    file = cache_folder() / f"{name}.{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}.json"
+    file = cache_folder() / f"{name}.{cache_key(sources)}.json"
     with suppress(OSError, ValueError):
         return json.loads(file.read_bytes())
     content = json.dumps(build(), separators=(",", ":"))
@@ -36,6 +35,12 @@ def cached(name: str, sources: Sequence[Path], build: Callable[[], T]) -> T:
         for old in sorted(file.parent.glob(f"{name}.*.json"), key=os.path.getmtime)[:-_EDITIONS_KEPT]:
             old.unlink()
     return json.loads(content)
+
+
+def cache_key(sources: Sequence[Path]) -> str:
+    """Changes when any of the files moves, or changes its size or time."""
+    stamps = [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in sources]
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
 
 
 def cache_folder() -> Path:
