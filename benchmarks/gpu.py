@@ -12,7 +12,6 @@ from benchmarks.scoring import encounters_of
 from benchmarks.timing import one_thread, race
 from medcode_spark.coders.model import Model
 from medcode_spark.training.engine import Engine
-from medcode_spark.training.learner import Learner
 
 _STEPS, _ROUNDS, _ENCOUNTERS = 6, 3, 128
 
@@ -44,7 +43,7 @@ def _step(work: Path, size: int, length: int) -> dict[str, float]:
     batches = [paper_size.examples(size, tokens, seed) for seed, tokens in enumerate(lengths)]
 
     def steps_on(device: str) -> Callable[[], object]:
-        learner, unseen = Learner(job, Engine(torch.device(device))), iter(batches)
+        learner, unseen = job.learner(Engine(torch.device(device))), iter(batches)
         return lambda: [learner.step(next(unseen), next(numbers)) for _ in range(_STEPS)]
 
     ms = race({"cpu_ms": (steps_on("cpu"), _STEPS), "gpu_ms": (steps_on("cuda"), _STEPS)}, rounds=_ROUNDS)

@@ -8,19 +8,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from medcode_spark.coders import mvc
+from medcode_spark.coders.mvc import coder as mvc
+from medcode_spark.coders.mvc.network import Mvc
+from medcode_spark.coders.mvc.settings import MvcSettings
 from medcode_spark.manifest import Manifest, save_model
-from medcode_spark.models.mvc import Mvc
-from medcode_spark.models.settings import MvcSettings
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
 from medcode_spark.synthetic.language import filler_words
-from medcode_spark.text.familiarity import Profile
+from medcode_spark.text.profile import Profile
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.text.vocabulary import FIRST_WORD, Vocabulary
 from medcode_spark.training.job import TrainingJob
-from medcode_spark.training.settings import LoopSettings
+from medcode_spark.training.settings import WordLoopSettings
 from medcode_spark.training.shards import Example, deal_shards
+from medcode_spark.training.word_learner import WordLearner
 
 WORDS, CODES, DIMENSIONS, LONGEST, CODES_A_STAY, TITLE_WORDS = 52_000, 8_929, 100, 10_000, 16, 6
 SETTINGS = MvcSettings()
@@ -82,11 +83,12 @@ def training_job(folder: Path, ranks: int, steps: int, length: int = 1500) -> Tr
                 [array.tobytes() for array in column] for column in zip(*examples(count, length, rank), strict=True)
             )
             pq.write_table(pa.table({"tokens": tokens, "labels": labels}), folder / role / f"part-{rank}")
+    settings, vectors = WordLoopSettings(max_epochs=3), weights()["embedding"].numpy()
+    network = partial(Mvc, SETTINGS, dimensions=DIMENSIONS, prior=PRIOR, longest=LONGEST)
+    titles = token_ids(CODES, TITLE_WORDS)
     return TrainingJob(
-        settings=LoopSettings(max_epochs=3),
-        network=partial(Mvc, SETTINGS, dimensions=DIMENSIONS, prior=PRIOR, longest=LONGEST),
-        vectors=weights()["embedding"].numpy(),
-        titles=token_ids(CODES, TITLE_WORDS),
+        settings=settings,
+        learner=partial(WordLearner, settings=settings, network=network, vectors=vectors, titles=titles),
         codes=LABELS,
         train=deal_shards(Location.of(folder / "train"), ranks),
         dev=deal_shards(Location.of(folder / "dev"), ranks),

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import paper_size
-from medcode_spark.cluster.launch import fit_on_cluster
 from medcode_spark.lakehouse.session import get_session
 from medcode_spark.storage import Location
 from medcode_spark.training.checkpoint import Checkpoint
+from medcode_spark.training.cluster.launch import fit_on_cluster
 
 _STEPS_AN_EPOCH = 100
 
@@ -24,7 +24,7 @@ def run(work: Path) -> dict[str, object]:
 
 def _tokens_per_second(work: Path, engine: str, ranks: int) -> float:
     job = paper_size.training_job(work, ranks, _STEPS_AN_EPOCH)
-    fit_on_cluster(get_session(), job, engine, Location.of(work / "pulses"), lambda _: None)
+    fit_on_cluster(get_session(), job, engine, Location.of(work / "heartbeats"), lambda _: None)
     return statistics.median(epoch["tokens_per_second"] for epoch in Checkpoint.read(job.checkpoint).progress.history)
 
 

@@ -13,7 +13,7 @@ from benchmarks.chart import draw_chart
 from benchmarks.reference import caml_logits, literal_logits
 from benchmarks.timing import one_thread, race
 from medcode_spark.coders.model import Model
-from medcode_spark.models.mvc_fast import sigmoid
+from medcode_spark.coders.mvc.fast import sigmoid
 from medcode_spark.records import Encounter, Note
 from medcode_spark.text.vocabulary import FIRST_WORD
 

@@ -9,7 +9,6 @@ from benchmarks import paper_size
 from benchmarks.reference import literal_loss
 from benchmarks.timing import one_thread, race
 from medcode_spark.training.engine import Engine
-from medcode_spark.training.learner import Learner
 
 _BATCH, _STEPS = 4, 6
 
@@ -21,10 +20,10 @@ def run(work: Path) -> dict[str, object]:
 
 def _compare(work: Path, length: int) -> dict[str, float]:
     job = paper_size.training_job(work, ranks=1, steps=1)
-    learner, numbers = Learner(job, Engine(torch.device("cpu"))), count()
+    learner, numbers = job.learner(Engine(torch.device("cpu"))), count()
     batches = [paper_size.examples(_BATCH, length, seed) for seed in range(_STEPS)]
     weights = {name: tensor.clone().requires_grad_() for name, tensor in paper_size.weights().items()}
-    optimizer, titles = torch.optim.Adam(weights.values()), torch.tensor(job.titles).long()
+    optimizer, titles = torch.optim.Adam(weights.values()), torch.tensor(job.learner.keywords["titles"]).long()
 
     def literal() -> None:
         optimizer.zero_grad()

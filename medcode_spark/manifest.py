@@ -3,17 +3,33 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, SerializeAsAny, ValidationError
 
 from medcode_spark.errors import ModelError
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
-from medcode_spark.text.familiarity import Profile
+from medcode_spark.text.profile import Profile
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+
+
+Saved = TypeVar("Saved", bound="SavedSettings")
+
+
+class SavedSettings(BaseModel):
+    """What a coder needs beside its files, such as its tokenizer. Each family declares its own in a subclass."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    def read_as(self, kind: type[Saved]) -> Saved:
+        return kind.model_validate(self.model_dump())
+
+
+ModelParts = tuple[SavedSettings, dict[str, bytes]]
+"""A manifest's `settings`, and the model's files by name."""
 
 
 class Manifest(BaseModel):
@@ -25,9 +41,11 @@ class Manifest(BaseModel):
     categories: tuple[str, ...] | None = None
     """The note categories that the model reads; None for all."""
     threshold: float
-    settings: dict[str, Any]
-    """What the coder of this kind needs beside its files, such as its tokenizer."""
+    settings: SerializeAsAny[SavedSettings] = SavedSettings()
+    requirements: tuple[str, ...] = ()
+    """The packages that its coder imports, beyond those that every model needs."""
     recipe: dict[str, Any] = {}
+    """A record of the settings that it was trained with, as the release that trained it named them."""
     splits: tuple[str, ...] = ()
     """The splits that it was trained on."""
     table_versions: dict[str, int] = {}

@@ -8,7 +8,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-for _name in ("MEDCODE_LAKEHOUSE", "MEDCODE_DEBUG", "MLFLOW_TRACKING_URI", "SPARK_REMOTE"):
+for _name in ("LAKEHOUSE", "DEBUG", "REFERENCE", "BOOKS_URL"):
+    os.environ.pop(f"MEDCODE_{_name}", None)
+for _name in ("MLFLOW_TRACKING_URI", "SPARK_REMOTE"):
     os.environ.pop(_name, None)
 
 

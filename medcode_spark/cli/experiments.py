@@ -29,10 +29,10 @@ def tune(
     as_json: JsonOption = False,
 ) -> None:
     """Search MVC's kernel sizes, filters and regulariser with Hyperband."""
-    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
+    from medcode_spark.coders.recipes import load_recipe, parse_overrides
 
     chosen, place = load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require()
-    from medcode_spark.pipelines.tune import tune
+    from medcode_spark.experiments.tune import tune
 
     result = tune(session(), place, chosen, name=name, trials=trials, epochs=epochs)
     if as_json:
@@ -56,8 +56,8 @@ def ablate(
     as_json: JsonOption = False,
 ) -> None:
     """Train MVC whole and without each of its parts. Repeat it to resume."""
-    from medcode_spark.pipelines.ablate import ablate
-    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
+    from medcode_spark.coders.recipes import load_recipe, parse_overrides
+    from medcode_spark.experiments.ablate import ablate
 
     chosen, place = load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require()
     result = ablate(session(), place, chosen, name=name, split=split, report=report)
@@ -78,8 +78,8 @@ def reproduce(
     as_json: JsonOption = False,
 ) -> None:
     """Run the MVC-RLDA paper's Table 3, and print it beside the paper's. Repeat it to resume."""
-    from medcode_spark.pipelines.reproduce import as_tables, reproduce
-    from medcode_spark.recipes.recipe import parse_overrides
+    from medcode_spark.coders.recipes import parse_overrides
+    from medcode_spark.experiments.reproduce import as_tables, reproduce
 
     settings, place = parse_overrides(overrides or ()), chosen_lakehouse(lakehouse).require()
     result = reproduce(session(), place, name=name, settings=settings, split=split, report=report)

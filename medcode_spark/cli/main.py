@@ -13,7 +13,7 @@ from importlib.metadata import PackageNotFoundError
 
 import typer
 
-from medcode_spark.cli import data, experiments, exports, models, operations, research, start, task
+from medcode_spark.cli import data, experiments, exports, models, operations, research, start, suggest, task
 from medcode_spark.cli.output import one_line
 from medcode_spark.errors import MedcodeError, describe
 from medcode_spark.progress import log
@@ -35,7 +35,7 @@ for _command in (
     operations.promote,
     operations.split,
     operations.erase,
-    models.suggest,
+    suggest.suggest,
     research.cohort,
     research.review,
     task.score,

@@ -8,8 +8,6 @@ from medcode_spark.cli import reports
 from medcode_spark.cli.options import (
     JsonOption,
     LakehouseOption,
-    MinScoreOption,
-    ModelArgument,
     RecipeArgument,
     ReportOption,
     SetOption,
@@ -27,8 +25,8 @@ def embed(
     as_json: JsonOption = False,
 ) -> None:
     """Build the vocabulary and word2vec. Training reuses them, or runs this first."""
+    from medcode_spark.coders.recipes import load_recipe, parse_overrides
     from medcode_spark.pipelines.embed import embed
-    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
 
     chosen, place = (load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require())
     summary = embed(session(), place, chosen)
@@ -49,7 +47,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a model and register it in MLflow."""
-    from medcode_spark.recipes.recipe import load_recipe, parse_overrides
+    from medcode_spark.coders.recipes import load_recipe, parse_overrides
 
     flags = {key: value for key, value in {"workers": workers, "engine": engine}.items() if value}
     chosen, place = (
@@ -79,21 +77,3 @@ def evaluate(
         return
     for result in results:
         (print_json if as_json else reports.show_evaluation)(result)
-
-
-def suggest(
-    model: ModelArgument,
-    files: Annotated[list[str], typer.Argument(help="UTF-8 text files, each one encounter.")],
-    min_score: MinScoreOption = None,
-    top: Annotated[int | None, typer.Option(min=1, help="At most this many codes a file.")] = None,
-    lakehouse: LakehouseOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Code text files, with no Spark."""
-    from medcode_spark.pipelines.suggest import suggest
-
-    for encounter, found in suggest(model, files, lakehouse=lakehouse, min_score=min_score, top=top):
-        if as_json:
-            print_json({"file": encounter.encounter_id, "suggestions": [code.as_dict() for code in found]})
-        else:
-            reports.show_suggestions(encounter, found)

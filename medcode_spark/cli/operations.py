@@ -66,7 +66,7 @@ def runs(
     as_json: JsonOption = False,
 ) -> None:
     """List the coding runs, latest first."""
-    from medcode_spark.pipelines.ledger import runs
+    from medcode_spark.pipelines.runs import runs
 
     place = chosen_lakehouse(lakehouse).require()
     listed = runs(session(), place).limit(last)

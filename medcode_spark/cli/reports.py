@@ -7,19 +7,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medcode_spark.cli.output import one_line, print_counts, print_table
+from medcode_spark.cli.output import print_counts, print_table
 from medcode_spark.cli.research import show_cohort
-from medcode_spark.records import Encounter, Suggestion
 
 if TYPE_CHECKING:
-    from medcode_spark.pipelines.assess import Evaluation
+    from medcode_spark.experiments.codiesp_score import SubtaskScores
+    from medcode_spark.inference.assessment import Evaluation
+    from medcode_spark.inference.ledger import CodingSummary
     from medcode_spark.pipelines.demo import DemoResult
     from medcode_spark.pipelines.erase import Erasure
     from medcode_spark.pipelines.ingest import IngestSummary
-    from medcode_spark.pipelines.ledger import CodingSummary
     from medcode_spark.pipelines.promote import Promotion
-    from medcode_spark.pipelines.score import SubtaskScores
-    from medcode_spark.pipelines.trained import TrainingSummary
+    from medcode_spark.pipelines.train import TrainingSummary
 
 _COUNTS = ("encounters", "coded", "unchanged", "no_text", "too_long", "failed")
 _RARE_COUNTS = ("unreadable", "outside_range", "pending")
@@ -152,25 +151,6 @@ def _show_metrics(heading: str, metrics: Mapping[str, float]) -> None:
         [heading, "all", "diagnoses", "procedures"],
         ([name, *(metrics.get(name + kind) for kind in ("", "_diagnoses", "_procedures"))] for name in names),
     )
-
-
-def show_suggestions(encounter: Encounter, suggestions: list[Suggestion]) -> None:
-    print(one_line(encounter.encounter_id) + ("" if encounter.has_text else ": no text"))
-    text = encounter.notes[0].text
-    rows = [
-        [
-            *found[:2],
-            _titled(found),
-            *found[3:5],
-            " ... ".join(text[start:end] for passage in found.evidence[:1] for start, end in passage.spans),
-        ]
-        for found in suggestions
-    ]
-    print_table(["system", "code", "description", "score", "assigned", "evidence"], rows)
-
-
-def _titled(found: Suggestion) -> str:
-    return " ".join([*(f"[{flag}]" for flag in found.flags), found.description or ""])
 
 
 def show_demo(result: "DemoResult") -> None:

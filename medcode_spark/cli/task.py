@@ -17,6 +17,6 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Score CodiEsp submission files."""
-    from medcode_spark.pipelines.score import score
+    from medcode_spark.experiments.codiesp_score import score
 
     (print_json if as_json else reports.show_scores)(score(gold, predictions, valid_codes=valid_codes or ()))

@@ -1,1 +1,1 @@
-"""Every model behind one protocol, and its saved form."""
+"""The model families, a folder each, and what turns the scores of any of them into suggestions."""

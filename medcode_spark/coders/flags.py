@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from medcode_spark.coders.families import family_of
 from medcode_spark.codes.ranges import place_of
 from medcode_spark.codes.releases import Calendar, InForce, exclusions_of, rules_of
 from medcode_spark.codes.tabular import Exclusion
@@ -22,7 +23,7 @@ _STEM_LETTERS = 6
 class Flagger:
     def __init__(self, manifest: Manifest, calendar: Calendar) -> None:
         self._labels, self._titles = manifest.labels, manifest.descriptions
-        self._has_windows = manifest.kind == "mvc"
+        self._has_windows = family_of(manifest.kind).evidence_is_window
         self._in_force = cache(calendar.in_force)
         self._unbillable, self._excluded_by = cache(self._billing), cache(self._notes)
         self._title_words = cache(self._words)

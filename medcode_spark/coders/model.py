@@ -1,15 +1,15 @@
 """A loaded model: any coder, with the threshold and titles that turn its scores into suggestions."""
 
 import gc
-import importlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from medcode_spark.coders.families import load_coder
 from medcode_spark.coders.flags import Flagger
 from medcode_spark.coders.parents import Parents
 from medcode_spark.coders.protocol import Coder, Scored, score_rows
@@ -18,10 +18,10 @@ from medcode_spark.errors import InputError, ModelError
 from medcode_spark.manifest import Manifest, read_files, read_manifest
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Evidence, Note, Suggestion
 from medcode_spark.storage import Location
-from medcode_spark.text.familiarity import Familiarity
 
-# A kind's module has `load(manifest, files, *, bulk, device)`. It is imported only when a model needs it.
-KINDS = {kind: f"medcode_spark.coders.{kind}" for kind in ("mvc", "leam", "svm", "crf", "bert", "linker", "ensemble")}
+if TYPE_CHECKING:
+    from medcode_spark.text.out_of_vocabulary import OutOfVocabularyRate
+
 DEFAULT_SCORE_FLOOR = 0.01
 _PASSAGES_IF_ASSIGNED, _PASSAGES_FOR_FLAGS = 3, 20
 _BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000
@@ -55,8 +55,6 @@ class Model:
         `device` names a torch device, such as `cuda:0`, for the heavy steps.
         """
         manifest = read_manifest(folder)
-        if manifest.kind not in KINDS:
-            raise ModelError(f"{folder} is a model of kind {manifest.kind!r}. Upgrade medcode-spark to use it.")
         model = cls(manifest, load_coder(manifest, read_files(folder, manifest), bulk=bulk, device=device), calendar)
         ((_, trial),) = score_rows(model.coder.score([Encounter("", (Note("", "a trial run"),))]).scores)
         if not np.isfinite(trial).all():
@@ -125,8 +123,12 @@ class Model:
         return Ranking(systems, codes, descriptions, scores.tolist(), assigned.tolist(), evidence, flags)
 
     @cached_property
-    def familiarity(self) -> Familiarity | None:
-        return Familiarity(self.manifest.profile) if self.manifest.profile else None
+    def out_of_vocabulary(self) -> "OutOfVocabularyRate | None":
+        if not self.manifest.profile:
+            return None
+        from medcode_spark.text.out_of_vocabulary import OutOfVocabularyRate  # it imports numba, which takes a second
+
+        return OutOfVocabularyRate(self.manifest.profile)
 
     @cached_property
     def _flagger(self) -> Flagger:
@@ -139,10 +141,6 @@ class Model:
     @cached_property
     def _label_columns(self) -> np.ndarray:
         return np.array([*zip(*self.manifest.labels, strict=True), self.manifest.descriptions], object)
-
-
-def load_coder(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: str | None) -> Coder:
-    return importlib.import_module(KINDS[manifest.kind]).load(manifest, files, bulk=bulk, device=device)
 
 
 @contextmanager

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from medcode_spark.manifest import Manifest
+from medcode_spark.manifest import Manifest, SavedSettings
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.text.vocabulary import Tokens, Vocabulary
@@ -17,8 +16,9 @@ _PEAKS = 3
 _WEIGHTS, _WORDS = "weights.safetensors", "vocabulary.json"
 _WEAKEST_EVIDENCE = 0.25  # of the strongest passage for the same code
 
-Packed = tuple[dict[str, Any], dict[str, bytes]]
-"""A manifest's `settings` and the model's files."""
+
+class SavedWords(SavedSettings):
+    tokenizer: Tokenizer
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,12 +54,11 @@ def best_words(shares: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, n
     return np.take_along_axis(shares, best, 1).clip(0), positions[best]
 
 
-def pack_words(vocabulary: Vocabulary, weights: Mapping[str, np.ndarray], **settings: Any) -> Packed:
+def word_files(vocabulary: Vocabulary, weights: Mapping[str, np.ndarray]) -> dict[str, bytes]:
     arrays = {name: np.ascontiguousarray(array) for name, array in weights.items()}
-    files = {_WEIGHTS: safetensors.numpy.save(arrays), _WORDS: json.dumps(vocabulary.words).encode()}
-    return {"tokenizer": vocabulary.tokenizer.model_dump(mode="json"), **settings}, files
+    return {_WEIGHTS: safetensors.numpy.save(arrays), _WORDS: json.dumps(vocabulary.words).encode()}
 
 
 def load_words(manifest: Manifest, files: Mapping[str, bytes]) -> tuple[Vocabulary, dict[str, np.ndarray]]:
-    vocabulary = Vocabulary(json.loads(files[_WORDS]), Tokenizer(**manifest.settings["tokenizer"]))
+    vocabulary = Vocabulary(json.loads(files[_WORDS]), manifest.settings.read_as(SavedWords).tokenizer)
     return vocabulary, safetensors.numpy.load(files[_WEIGHTS])

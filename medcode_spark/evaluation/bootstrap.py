@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from medcode_spark.evaluation.tally import Counts
+from medcode_spark.evaluation.metrics import Counts
 
 RESAMPLES = 1000
 

@@ -24,7 +24,7 @@ class Scorecard:
     """Recall and precision."""
     calibration: Mapping[str, Reliability]
     codes: pd.DataFrame
-    """By (system, code), for those billed or assigned: `title`, `training` and the counts of `Tally.by_code`."""
+    """By (system, code), for those billed or assigned: `title`, `training` and the counts of `by_code`."""
 
     @cached_property
     def frequency_edges(self) -> np.ndarray:

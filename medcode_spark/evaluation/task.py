@@ -44,7 +44,7 @@ def worth_ranking(ranked: Sequence[Code], scores: Sequence[float], least_total: 
     return [code for code in ranked if totals[code.system] >= least_total]
 
 
-class TaskTally:
+class TaskAccumulator:
     """Sums over cases, so that the tallies of several tasks merge."""
 
     def __init__(self, known: Collection[Code] | None = None, seen: Collection[Code] | None = None) -> None:

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from medcode_spark.coders.model import Model
 from medcode_spark.codes.releases import Calendar
-from medcode_spark.inference.judging import Judge
+from medcode_spark.inference.evaluator import Evaluator
 from medcode_spark.inference.worker import Options, Outcome, code_batch, worker_model
 from medcode_spark.lakehouse.cases import as_case
 from medcode_spark.lakehouse.schema import FLAGS_TYPE, SUGGESTION_FIELDS, SUGGESTIONS_TYPE
@@ -41,11 +41,13 @@ def with_suggestions(encounters: DataFrame, model: Location, options: Options) -
     )
 
 
-def judge(cases: DataFrame, folder: Location, make_judge: Callable[[Model], Judge], total: Judge) -> None:
+def accumulate_metrics(
+    cases: DataFrame, folder: Location, make_evaluator: Callable[[Model], Evaluator], total: Evaluator
+) -> None:
     """Adds the counts of encounters `with_truth` to `total`. Only counts leave the executors."""
 
     def count(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        part = make_judge(_task_model(folder))
+        part = make_evaluator(_task_model(folder))
         for batch in batches:
             part.add(map(as_case, batch.itertuples()))
         yield pd.DataFrame([part.export()], columns=["totals", "sums"])

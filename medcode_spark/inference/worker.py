@@ -43,10 +43,10 @@ def worker_model(folder: Location, device: str | None, calendar: Calendar | None
 
 @without_collector()
 def code_batch(model: Model, encounters: Sequence[Encounter], options: Options) -> list[Outcome]:
-    if (familiarity := model.familiarity) is None:
+    if (out_of_vocabulary := model.out_of_vocabulary) is None:
         return _code(model, encounters, options)
-    counts = [familiarity.count([note.text for note in encounter.notes]) for encounter in encounters]
-    refused = [options.refuse_unreadable and familiarity.is_unreadable(*own) for own in counts]
+    counts = [out_of_vocabulary.count([note.text for note in encounter.notes]) for encounter in encounters]
+    refused = [options.refuse_unreadable and out_of_vocabulary.is_unreadable(*own) for own in counts]
     coded = iter(_code(model, [one for one, out in zip(encounters, refused, strict=True) if not out], options))
     outcomes = []
     for (words, unknown), out in zip(counts, refused, strict=True):

@@ -11,26 +11,26 @@ from pyspark.sql import functions as F
 
 from medcode_spark.coders.model import Model
 from medcode_spark.codes.releases import Calendar
-from medcode_spark.corpus.encounters import ARROW_BATCH_LIMITS, task_count, with_notes
+from medcode_spark.defaults import MAX_FAILURE_RATE
 from medcode_spark.errors import MedcodeError
+from medcode_spark.inference.ledger import CodingSummary, enter, entered, with_outcome
 from medcode_spark.inference.pending import Part, pending_encounters, split_into_parts, with_inputs
 from medcode_spark.inference.udfs import with_suggestions
 from medcode_spark.inference.worker import Options
+from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, task_count, with_notes
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.schema import SUGGESTIONS_TYPE, between_days
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot, Tables, materialised
 from medcode_spark.lakehouse.titles import add_titles
 from medcode_spark.manifest import Manifest, copy_model
-from medcode_spark.pipelines.ledger import CodingSummary, enter, entered, with_outcome
 from medcode_spark.progress import log
 from medcode_spark.records import MAX_ENCOUNTER_CHARS
 from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.storage import Location, PathLike, scratch
-from medcode_spark.text.familiarity import Profile
+from medcode_spark.text.profile import Profile
 
 DEFAULT_PART_CHARS = 512_000_000
-DEFAULT_FAILURE_RATE = 0.05
 # These hardly repeat, so the writer would build a dictionary for each only to give it up.
 _PLAIN_COLUMNS = {f"parquet.enable.dictionary#suggestions.list.element.{name}": False for name in ("score", "evidence")}
 # A page is the least that is read to show one encounter.
@@ -49,7 +49,7 @@ def code(
     min_score: float | None = None,
     part_chars: int | None = None,
     allow_unreadable: bool = False,
-    max_failure_rate: float = DEFAULT_FAILURE_RATE,
+    max_failure_rate: float = MAX_FAILURE_RATE,
 ) -> CodingSummary:
     """Code pending encounters, or those discharged from `since` to `until`. `backfill` also recodes another model's.
 
@@ -122,7 +122,6 @@ def _code_parts(
         "threshold": F.lit(manifest.threshold).cast("float"),
         "score_floor": F.lit(options.floor).cast("float"),
     }
-    tables.upgrade()
     if manifest.open_code_set or manifest.recipe.get("new_codes"):  # the view needs titles for codes never billed
         add_titles(
             tables, pd.DataFrame(manifest.labels, columns=["system", "code"]).assign(title=manifest.descriptions)

@@ -7,16 +7,15 @@ from pyspark.sql import SparkSession
 
 from medcode_spark.cohorts.store import CohortSummary
 from medcode_spark.errors import MedcodeError
+from medcode_spark.inference.assessment import Evaluation
+from medcode_spark.inference.ledger import CodingSummary
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.pipelines.assess import Evaluation
 from medcode_spark.pipelines.code import code
 from medcode_spark.pipelines.cohort import build_cohort
 from medcode_spark.pipelines.evaluate import evaluate
 from medcode_spark.pipelines.ingest import IngestSummary, ingest_mimic3
-from medcode_spark.pipelines.ledger import CodingSummary
 from medcode_spark.pipelines.query import sql
-from medcode_spark.pipelines.train import train
-from medcode_spark.pipelines.trained import TrainingSummary
+from medcode_spark.pipelines.train import TrainingSummary, train
 from medcode_spark.progress import log
 from medcode_spark.synthetic.hospital import write_hospital
 

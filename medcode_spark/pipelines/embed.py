@@ -1,109 +1,39 @@
-"""Builds the vocabulary and word2vec, or finds them already built for the same text and settings."""
+"""Builds the word vectors of a recipe ahead of training."""
 
-import hashlib
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
-from medcode_spark.corpus.encounters import (
-    ARROW_BATCH_LIMITS,
-    readable_notes,
-    task_count,
-    with_lengths,
-    with_notes,
-    with_roles,
-)
-from medcode_spark.corpus.settings import TextSettings
-from medcode_spark.corpus.shards import export_shards
-from medcode_spark.corpus.words import build_vocabulary
+from medcode_spark.coders.recipes import RecipeLike, load_recipe
+from medcode_spark.defaults import RECIPE
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.session import session_settings
-from medcode_spark.lakehouse.tables import Snapshot, Tables
-from medcode_spark.progress import log
-from medcode_spark.recipes.kinds import NetworkRecipe
-from medcode_spark.recipes.recipe import RecipeLike, load_recipe
-from medcode_spark.storage import scratch
-from medcode_spark.text.tokenizer import Tokenizer
-from medcode_spark.training.embedding import FORMAT_VERSION, Embedding
-from medcode_spark.training.settings import Word2VecSettings
-from medcode_spark.training.shards import parquet_files
-
-
-@dataclass(frozen=True)
-class EmbeddingSummary:
-    version: str
-    """A digest of the text and the settings."""
-    words: int
-    dimensions: int
-    reused: bool
-    path: str
+from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.training.datasets.word_vectors import EmbeddingSummary, ensure_embedding
+from medcode_spark.training.recipe import WordNetworkRecipe
 
 
 def embed(
     spark: SparkSession,
     lakehouse: LakehouseLike,
-    recipe: RecipeLike = "mvc-rlda",
+    recipe: RecipeLike = RECIPE,
     *,
     settings: Mapping[str, Any] | None = None,
 ) -> EmbeddingSummary:
-    """Build the vocabulary and word vectors that `train` uses for this recipe."""
+    """Build the vocabulary and word vectors that `train` uses for this recipe, unless they exist.
+
+    Args:
+        spark: The session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        recipe: A shipped recipe's name or a YAML file, of a network on word vectors.
+        settings: Values that override the recipe's.
+
+    Returns:
+        The vectors' version, size and folder, and whether they were reused.
+    """
     chosen = load_recipe(recipe, settings)
-    if not isinstance(chosen, NetworkRecipe):
+    if not isinstance(chosen, WordNetworkRecipe):
         raise MedcodeError(f"Only mvc and leam use stored word vectors, and this is {chosen.kind}. Just train it.")
     snapshot = Tables(spark, Lakehouse.at(lakehouse).require()).snapshot(["notes", "encounters"])
     return ensure_embedding(snapshot, chosen)[1]
-
-
-def ensure_embedding(snapshot: Snapshot, recipe: NetworkRecipe) -> tuple[Embedding, EmbeddingSummary]:
-    roles = with_roles(snapshot["encounters"], recipe.splits).where("role != 'dev'")
-    encounters = roles.select("encounter_id", "patient_id", "role")
-    text = (
-        readable_notes(snapshot["notes"], recipe.categories)
-        .join(encounters, "encounter_id")
-        .agg(
-            F.bit_xor(F.xxhash64("note_id", "written_at", "text_hash", *encounters.columns)).alias("hash"),
-            F.sum("text_length").alias("chars"),
-            F.count_if(F.col("role") == "train").alias("training_notes"),
-        )
-        .collect()[0]
-    )
-    if not text.training_notes:
-        raise MedcodeError(
-            f"There is no note text in the split {', '.join(recipe.splits)}"
-            + (f" and the category {', '.join(recipe.categories)}" if recipe.categories else "")
-            + ". Ingest notes, or check `splits` and `categories`."
-        )
-    used: dict[str, Any] = {}
-    for component in (Tokenizer, TextSettings, Word2VecSettings):
-        used |= recipe.part(component).model_dump(mode="json")
-    version = hashlib.sha256(json.dumps([FORMAT_VERSION, used, *text]).encode()).hexdigest()[:16]
-    folder = snapshot.tables.lakehouse.embeddings / version
-    stored = Embedding.read(folder)
-    embedding = stored or _build(snapshot, encounters, recipe, text.chars)
-    if stored:
-        log.info("Reusing word vectors %s", version)
-    else:
-        embedding.write(folder, {"settings": used, "table_versions": dict(snapshot.versions)})
-    words = len(embedding.vocabulary.words)
-    return embedding, EmbeddingSummary(version, words, recipe.dimensions, stored is not None, folder.uri)
-
-
-def _build(snapshot: Snapshot, encounters: DataFrame, recipe: NetworkRecipe, chars: int) -> Embedding:
-    from medcode_spark.training.word2vec import train_word2vec  # gensim is slow to import
-
-    spark, notes = snapshot.tables.spark, snapshot["notes"]
-    tasks = task_count(spark, chars)
-    corpus = with_notes(with_lengths(encounters, notes, recipe.categories), notes, recipe.categories, tasks)
-    with session_settings(spark, ARROW_BATCH_LIMITS), scratch(snapshot.tables.lakehouse.scratch) as folder:
-        log.info("Counting words")
-        vocabulary = build_vocabulary(corpus.where("role = 'train'"), recipe.part(Tokenizer), recipe)
-        unlabelled = corpus.withColumns({"role": F.lit("text"), "gold": F.array().cast("array<int>")})
-        export_shards(unlabelled, vocabulary, folder / "shards", tasks)
-        log.info("Training word2vec for %s words", f"{len(vocabulary.words):,}")
-        files = parquet_files(folder / "shards" / "role=text")
-        return Embedding(vocabulary, train_word2vec(files, len(vocabulary), recipe))

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from pyspark.sql import SparkSession
 
+from medcode_spark.coders.mvc.ablations import ablation_between, unregularised_twin
 from medcode_spark.errors import MedcodeError
+from medcode_spark.inference.assessment import ASSESSED_TABLES, Assessment, Evaluation, assess
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.assess import ASSESSED_TABLES, Assessment, Evaluation, assess
-from medcode_spark.recipes.ablations import ablation_between, unregularised_twin
 from medcode_spark.registry.lookup import has_registry, open_registry
-from medcode_spark.report.page import Contrast, Report, Table, render
+from medcode_spark.report.page import Contrast, Report, ReportTable, render
 from medcode_spark.storage import Location, PathLike
 
 
@@ -55,7 +55,7 @@ def report_file(report: PathLike | None) -> Location | None:
 
 
 def publish(
-    place: Lakehouse, assessed: Sequence[Assessment], file: Location | None, tables: Sequence[Table] = ()
+    place: Lakehouse, assessed: Sequence[Assessment], file: Location | None, tables: Sequence[ReportTable] = ()
 ) -> str:
     """Writes the report, logs it to MLflow if there is a store, and returns its path."""
     results, first = [one.evaluation for one in assessed], assessed[0]

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from medcode_spark.corpus.encounters import with_lengths
-from medcode_spark.corpus.labels import labelled
 from medcode_spark.errors import MedcodeError
 from medcode_spark.evaluation.bootstrap import interval
+from medcode_spark.inference.assessment import ASSESSED_TABLES, assess, require_split
+from medcode_spark.lakehouse.encounters import with_lengths
 from medcode_spark.lakehouse.lineage import training_patients
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.manifest import read_manifest
-from medcode_spark.pipelines.assess import ASSESSED_TABLES, assess, require_split
 from medcode_spark.registry.lookup import open_registry
+from medcode_spark.training.datasets.labels import labelled
 
 METRICS = ("micro_f1", "map", "precision_at_5", "precision_at_8", "micro_precision", "micro_recall")
 
@@ -63,7 +63,7 @@ def promote(
     ours, theirs = (assess(snapshot, model, split, among=(held_out, manifests[0].systems)) for model in (new, old))
     scores = ours.card.metrics[metric], theirs.card.metrics[metric]
     if promoted := scores[0] >= scores[1]:
-        registry.crown(new, replacing=old)
+        registry.set_champion(new, replacing=old)
     return Promotion(
         promoted,
         new,

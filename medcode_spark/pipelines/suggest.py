@@ -35,7 +35,7 @@ def suggest(
         loaded = replace(loaded, calendar=Calendar.of(Lakehouse.at(lakehouse).releases, loaded.manifest.systems))
     for batch in in_batches(map(_read, files)):
         for encounter in batch:
-            if (known := loaded.familiarity) and known.is_unreadable(*known.count([encounter.notes[0].text])):
+            if (known := loaded.out_of_vocabulary) and known.is_unreadable(*known.count([encounter.notes[0].text])):
                 log.warning("The model knows few of the words in %s, so its codes mean little", encounter.encounter_id)
         yield from zip(batch, loaded.suggest(batch, min_score=min_score, top=top), strict=True)
 

@@ -17,11 +17,6 @@ from medcode_spark.records import Encounter, Note
 from medcode_spark.storage import Location
 
 _REQUIREMENTS = ("mlflow", "fsspec", "numba", "numpy", "pandas", "psutil", "pydantic", "safetensors", "scipy")
-_KIND_REQUIREMENTS = {
-    "crf": ("python-crfsuite",),
-    "bert": ("torch", "transformers"),
-    "linker": ("lightgbm", "rapidfuzz"),
-}
 
 
 class _Predictor:
@@ -43,9 +38,7 @@ def _load_pyfunc(data_path: str) -> _Predictor:
 
 def save_pyfunc(folder: Location, path: str, run_id: str) -> None:
     """The package travels with the model: it is not on PyPI, where its name could be anyone's."""
-    manifest = read_manifest(folder)
-    kinds = manifest.settings.get("members", [manifest.kind])
-    needed = dict.fromkeys([*_REQUIREMENTS, *(name for kind in kinds for name in _KIND_REQUIREMENTS.get(kind, ()))])
+    needed = dict.fromkeys(_REQUIREMENTS + read_manifest(folder).requirements)
     # An input example would be note text, so MLflow's advice to give one is not taken.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         mlflow.pyfunc.save_model(

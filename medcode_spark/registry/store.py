@@ -7,7 +7,8 @@ import re
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import mlflow
@@ -68,8 +69,20 @@ class Registry:
     def start_run(self, name: str, parameters: Mapping[str, Any], parent: str | None = None) -> str:
         tags = {"mlflow.parentRunId": parent} if parent else None
         run_id = self._client.create_run(self._experiment_id(), tags=tags, run_name=name).info.run_id
-        self._client.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
+        self.log_parameters(run_id, parameters)
         return run_id
+
+    @contextmanager
+    def running(self, run_id: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.set_status(run_id, "FAILED")
+            raise
+        self.set_status(run_id, "FINISHED")
+
+    def log_parameters(self, run_id: str, parameters: Mapping[str, Any]) -> None:
+        self._client.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
 
     def log_metrics(self, run_id: str, metrics: Mapping[str, float], step: int = 0) -> None:
         now = int(time.time() * 1000)
@@ -113,7 +126,7 @@ class Registry:
                 folder = copy_model(find_model(Location.of(saved)) or Location.of(saved), self._models)
         return f"{version.name}/{version.version}", folder
 
-    def crown(self, candidate: str, *, replacing: str) -> None:
+    def set_champion(self, candidate: str, *, replacing: str) -> None:
         """Both are `NAME/version`."""
         name, _, version = candidate.partition("/")
         self._client.set_model_version_tag(name, version, _REPLACED, replacing.partition("/")[2])

@@ -31,7 +31,7 @@ class Cell(NamedTuple):
     below: str = ""
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     note: str
     header: Sequence[str]
@@ -56,7 +56,7 @@ class Report:
     caveats: Sequence[str | None]
     ablations: Sequence[Contrast] = ()
     regulariser: Sequence[Contrast] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[ReportTable] = ()
     """Shown first."""
 
 
@@ -91,7 +91,7 @@ def render(report: Report) -> str:
     )
 
 
-def _models(report: Report) -> Table:
+def _models(report: Report) -> ReportTable:
     rows = []
     for card, top, caveat in zip(report.cards, report.tops, report.caveats, strict=True):
         scope = f"{card.encounters:,} encounters" + (f", top {top} codes" if top else "")
@@ -108,10 +108,10 @@ def _models(report: Report) -> Table:
         "threshold. Macro-F1 is the mean F1 of the codes billed in this split. "
         "A billed code that a model lacks is a miss."
     )
-    return Table("Models", note, ["Model", *_COLUMNS.values()], rows)
+    return ReportTable("Models", note, ["Model", *_COLUMNS.values()], rows)
 
 
-def _ablation(contrasts: Sequence[Contrast]) -> Table:
+def _ablation(contrasts: Sequence[Contrast]) -> ReportTable:
     def loss(whole: Scorecard, without: Scorecard, key: str) -> Cell:
         points = f"{100 * (whole.metrics[key] - without.metrics[key]):+.2f}"
         if key not in whole.resampled:
@@ -122,10 +122,10 @@ def _ablation(contrasts: Sequence[Contrast]) -> Table:
 
     rows = [[Cell(name), *(loss(whole, other, key) for key in _ABLATION_METRICS)] for name, whole, other in contrasts]
     note = "Points lost without each part. Both models get the same resamples. The intervals leave out training's luck."
-    return Table("Ablation", note, ["Part", *(_COLUMNS[key] for key in _ABLATION_METRICS)], rows)
+    return ReportTable("Ablation", note, ["Part", *(_COLUMNS[key] for key in _ABLATION_METRICS)], rows)
 
 
-def _calibration(cards: Sequence[Scorecard]) -> Table:
+def _calibration(cards: Sequence[Scorecard]) -> ReportTable:
     rows = [
         [Cell(card.name), *(Cell(f"{bins.error:.3f}", group) for group, bins in card.calibration.items())]
         for card in cards
@@ -134,10 +134,10 @@ def _calibration(cards: Sequence[Scorecard]) -> Table:
         "The mean gap between a score and the share of such scores that were billed, among scores of 0.01 or more: "
         "for all encounters, and for each quarter of them by length in characters."
     )
-    return Table("Calibration", note, ["Model", "All", "Shortest", "Second", "Third", "Longest"], rows)
+    return ReportTable("Calibration", note, ["Model", "All", "Shortest", "Second", "Third", "Longest"], rows)
 
 
-def _codes(cards: Sequence[Scorecard]) -> Table:
+def _codes(cards: Sequence[Scorecard]) -> ReportTable:
     facts = pd.concat([card.codes[["title", "training", "gold"]] for card in cards]).groupby(level=[0, 1]).max()
     facts = facts.sort_values("gold", ascending=False, kind="stable")
     columns = []
@@ -150,4 +150,6 @@ def _codes(cards: Sequence[Scorecard]) -> Table:
         for ((system, code), title, training, gold), *cells in zip(facts.itertuples(), *columns, strict=True)
     ]
     note = "F1 at the tuned threshold, and how many of a model's assignments were billed."
-    return Table("By code", note, ["Code", "Title", "In training", "Billed", *(card.name for card in cards)], rows, 2)
+    return ReportTable(
+        "By code", note, ["Code", "Title", "In training", "Billed", *(card.name for card in cards)], rows, 2
+    )

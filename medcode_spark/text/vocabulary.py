@@ -44,6 +44,9 @@ class Vocabulary:
         note_starts = np.cumsum([0, *(len(text) + 1 for text in texts[:-1])])
         return Tokens(_look_up(scan.hashes, self._hashes, self._ids), scan.starts, scan.ends, note_starts)
 
+    def token_ids(self, texts: Sequence[str]) -> np.ndarray:
+        return self.encode(texts).ids
+
 
 @kernel
 def _find_slot(value: np.uint64, hashes: np.ndarray, ids: np.ndarray) -> int:

@@ -1,1 +1,1 @@
-"""Training loops and readers. Nothing here needs Spark."""
+"""What families share in training: recipes, datasets, the training loop and its cluster engines."""

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -16,6 +17,10 @@ class Checkpoint:
     progress: Progress
     groups: dict[str, dict[str, Tensor]]
     """Named tensors by group: the weights, the best weights so far, and each optimiser's state."""
+
+    @property
+    def best_arrays(self) -> dict[str, np.ndarray]:
+        return {name: tensor.numpy() for name, tensor in self.groups["best"].items()}
 
     def write(self, file: Location) -> None:
         tensors = {

@@ -4,24 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-from torch import nn
-
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
+from medcode_spark.training.engine import Engine
+from medcode_spark.training.learner import Learner
 from medcode_spark.training.settings import LoopSettings
 from medcode_spark.training.shards import Shard
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, repr=False)
 class TrainingJob:
     settings: LoopSettings
-    network: Callable[[], nn.Module]
-    """Builds a module with `forward(vectors, documents)` and `loss(vectors, documents, gold, titles)`."""
-    vectors: np.ndarray
-    """(words, dimensions): where the embedding starts."""
-    titles: np.ndarray
-    """(labels, tokens): each label's title as token ids, padded with 0."""
+    learner: Callable[[Engine], Learner]
     codes: Sequence[Code]
     """The labels, then the codes that only the held-out encounters have."""
     train: Sequence[Shard]

@@ -8,7 +8,7 @@ from itertools import islice
 import torch
 
 from medcode_spark.errors import MedcodeError
-from medcode_spark.evaluation.tally import Tally
+from medcode_spark.evaluation.metrics import MetricAccumulator
 from medcode_spark.training.batches import epoch_batches
 from medcode_spark.training.checkpoint import Checkpoint
 from medcode_spark.training.engine import Engine
@@ -21,7 +21,7 @@ _DEV_BATCH_EXAMPLES, _DEV_BATCH_TOKENS = 16, 16_000
 
 def fit(job: TrainingJob, engine: Engine, report: Callable[[Progress], None] = lambda _: None) -> None:
     """Trains until held-out micro-F1 stops rising. All ranks see the same sums, so they stop together."""
-    settings, learner = job.settings, Learner(job, engine)
+    settings, learner = job.settings, job.learner(engine)
     progress, best = Progress(), {}
     if job.checkpoint.exists():
         saved = Checkpoint.read(job.checkpoint)
@@ -72,11 +72,11 @@ def _end_epoch(job: TrainingJob, engine: Engine, learner: Learner, progress: Pro
     loss, examples, tokens, seconds = over_all_ranks(progress.sums).tolist()
     if not math.isfinite(loss):
         raise MedcodeError("Training diverged: the loss is not a number. Lower learning_rate.")
-    tally = Tally(job.codes)
+    accumulator = MetricAccumulator(job.codes)
     for batch in _dev_batches(engine.read(job.dev[engine.rank].files, None)):
-        tally.add(learner.scores(batch), [example.labels for example in batch])
-    tally.totals[:] = over_all_ranks(tally.totals).numpy()
-    threshold, metrics = tally.held_out()
+        accumulator.add(learner.scores(batch), [example.labels for example in batch])
+    accumulator.totals[:] = over_all_ranks(accumulator.totals).numpy()
+    threshold, metrics = accumulator.held_out()
     speed = tokens / seconds * engine.size
     progress.history.append({"loss": loss / examples, "tokens_per_second": speed, "threshold": threshold, **metrics})
     improved = progress.best_epoch < 0 or metrics["dev_micro_f1"] > progress.best["dev_micro_f1"]

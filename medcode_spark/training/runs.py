@@ -1,6 +1,7 @@
 """The record of an unfinished run, which lets `--resume` train on the same data with the same settings."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,6 +10,12 @@ from medcode_spark.storage import Location
 
 # These change when a run stops or how it is run, not what any step computes.
 _MAY_CHANGE = ("max_epochs", "max_steps", "patience", "checkpoint_steps", "engine")
+
+
+def run_parameters(recipe: Mapping[str, Any], table_versions: Mapping[str, int], synthetic: bool) -> dict[str, Any]:
+    """For the run's record in MLflow."""
+    versions = {f"table_version.{table}": number for table, number in table_versions.items()}
+    return {**recipe, **versions, "synthetic": synthetic}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from itertools import chain
 import numpy as np
 import pytest
 
-from medcode_spark.coders.model import KINDS, Model
+from medcode_spark.coders.families import FAMILIES
+from medcode_spark.coders.model import Model
 from medcode_spark.errors import InputError
 from medcode_spark.manifest import copy_model
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
@@ -45,7 +46,7 @@ def dense(coder, encounters):
 
 
 def test_every_kind_is_covered():
-    assert KINDS.keys() <= MAKERS.keys()
+    assert FAMILIES.keys() - {"auto"} <= MAKERS.keys()
 
 
 def test_evidence_slices_to_whole_words_of_its_note(folder):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from medcode_spark.coders.model import Model
-from medcode_spark.coders.shared_arrays import shared_array
+from medcode_spark.coders.mvc.shared_arrays import shared_array
 from medcode_spark.errors import ModelError
 from medcode_spark.records import Encounter, Note
 from tests.support.models import save_random_mvc

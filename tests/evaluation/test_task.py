@@ -5,7 +5,7 @@ from sklearn.metrics import average_precision_score
 
 from medcode_spark import commands
 from medcode_spark.errors import InputError
-from medcode_spark.evaluation.task import Extent, TaskTally
+from medcode_spark.evaluation.task import Extent, TaskAccumulator
 from medcode_spark.records import Code, Encounter, Evidence, Mention, Note
 from tests.support.codiesp import write_corpus
 
@@ -24,26 +24,26 @@ def test_the_prototypes_files_get_their_official_scores(shared):
 
 @given(st.permutations(range(40)), st.sets(st.integers(0, 39), min_size=1))
 def test_average_precision_is_scikit_learns(order, gold):
-    tally, codes = TaskTally(), [Code("S", str(number)) for number in range(40)]
-    tally.add_codes([codes[number] for number in order], (), [codes[number] for number in gold])
+    accumulator, codes = TaskAccumulator(), [Code("S", str(number)) for number in range(40)]
+    accumulator.add_codes([codes[number] for number in order], (), [codes[number] for number in gold])
     expected = average_precision_score([number in gold for number in order], range(40, 0, -1))
-    metrics = tally.metrics()["all"]
+    metrics = accumulator.metrics()["all"]
     assert metrics["task_map"] == pytest.approx(expected)
     assert metrics["task_map_at_10"] <= metrics["task_map_at_30"] <= metrics["task_map"]
 
 
 def test_leaving_a_case_out_raises_only_the_official_map():
-    tally = TaskTally()
-    tally.add_codes([FEVER], (), [FEVER])
-    tally.add_codes([], (), [FEVER])
-    tally.add_codes([FEVER], (), [])
-    assert (tally.official_map(), tally.metrics()["all"]["task_map"]) == pytest.approx((1 / 2, 1 / 3))
+    accumulator = TaskAccumulator()
+    accumulator.add_codes([FEVER], (), [FEVER])
+    accumulator.add_codes([], (), [FEVER])
+    accumulator.add_codes([FEVER], (), [])
+    assert (accumulator.official_map(), accumulator.metrics()["all"]["task_map"]) == pytest.approx((1 / 2, 1 / 3))
 
 
 def test_modes_and_unseen_codes():
-    tally = TaskTally(known={FEVER, COUGH}, seen={COUGH})
-    tally.add_codes([CHILLS, SCAN, FEVER, COUGH], [CHILLS, COUGH], [FEVER, COUGH, SCAN])
-    modes = tally.metrics()
+    accumulator = TaskAccumulator(known={FEVER, COUGH}, seen={COUGH})
+    accumulator.add_codes([CHILLS, SCAN, FEVER, COUGH], [CHILLS, COUGH], [FEVER, COUGH, SCAN])
+    modes = accumulator.metrics()
     assert [mode["task_map_diagnoses"] for mode in modes.values()] == pytest.approx([(1 / 2 + 2 / 3) / 2, 1, 1])
     assert [mode["micro_f1"] for mode in modes.values()] == pytest.approx([2 / 5, 2 / 3, 4 / 5])
     assert (modes["all"]["unseen_recall"], modes["all"]["unseen_recall_at_30"]) == (0, 1)
@@ -51,16 +51,16 @@ def test_modes_and_unseen_codes():
 
 @pytest.mark.parametrize(("start", "end", "right"), [(20, 30, 1), (10, 40, 1), (9, 30, 0), (20, 41, 0), (21, 30, 0)])
 def test_a_span_must_hold_the_gold_with_at_most_ten_characters_to_spare(start, end, right):
-    tally = TaskTally()
-    tally.add_spans([Extent(FEVER, "n", start, end), Extent(FEVER, "n", 20, 30)], [Extent(FEVER, "n", 20, 30)])
-    assert tally.metrics()["all"]["span_f1"] == right
+    accumulator = TaskAccumulator()
+    accumulator.add_spans([Extent(FEVER, "n", start, end), Extent(FEVER, "n", 20, 30)], [Extent(FEVER, "n", 20, 30)])
+    assert accumulator.metrics()["all"]["span_f1"] == right
 
 
 def test_tokens_count_by_word_and_code():
-    tally, encounter = TaskTally(), Encounter("e", (Note("n", "high fever and cough"),))
+    accumulator, encounter = TaskAccumulator(), Encounter("e", (Note("n", "high fever and cough"),))
     gold = [Mention(FEVER, Evidence("n", ((0, 10),))), Mention(COUGH, Evidence("n", ((15, 20),)))]
-    tally.add_tokens(encounter, [Mention(FEVER, Evidence("n", ((5, 10), (15, 20))))], gold)
-    assert [tally.metrics()["all"][f"token_{name}"] for name in ("precision", "recall")] == [1 / 2, 1 / 3]
+    accumulator.add_tokens(encounter, [Mention(FEVER, Evidence("n", ((5, 10), (15, 20))))], gold)
+    assert [accumulator.metrics()["all"][f"token_{name}"] for name in ("precision", "recall")] == [1 / 2, 1 / 3]
 
 
 def test_case_duplicates_and_invalid_codes_follow_the_official_rules(tmp_path):

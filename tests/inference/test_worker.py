@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from medcode_spark.coders.model import Model
 from medcode_spark.inference.pending import split_into_parts
 from medcode_spark.inference.worker import Options, code_batch
-from medcode_spark.records import Encounter, Note
-from medcode_spark.text.familiarity import Profile
+from medcode_spark.records import Case, Encounter, Note
+from medcode_spark.text.out_of_vocabulary import profile_of
 from tests.support.models import save_random_mvc
 
 
@@ -31,7 +31,8 @@ def test_an_encounter_that_raises_fails_alone_and_its_text_is_not_kept(tmp_path)
 def test_text_in_another_language_is_refused_and_a_short_or_familiar_one_is_not(tmp_path):
     english = "The patient was admitted with fever and cough, and then went into renal failure. " * 4
     spanish = "El paciente ingresa por fiebre y tos de una semana, y luego presenta un fallo renal agudo. " * 4
-    profile = Profile.of([(str(patient), f"{english} Zorblatt{patient}") for patient in range(5)], 3, 2)
+    notes = {str(patient): Note("n", f"{english} Zorblatt{patient}") for patient in range(5)}
+    profile = profile_of([Case(Encounter(patient, (note,)), patient) for patient, note in notes.items()], 3)
     assert "zorblatt0" not in profile.words
     model = Model.load(save_random_mvc(tmp_path))
     model = dataclasses.replace(model, manifest=model.manifest.model_copy(update={"profile": profile}))

@@ -5,13 +5,13 @@ import pytest
 import medcode_spark as medcode
 from medcode_spark import commands
 from medcode_spark.cli.main import main
+from medcode_spark.coders.recipes import load_recipe
 from medcode_spark.lakehouse.place import Lakehouse
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.manifest import read_files, read_manifest, save_model
-from medcode_spark.pipelines.choose import choose_recipe
-from medcode_spark.recipes.recipe import load_recipe
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
+from medcode_spark.training.protocol import TRAINING_TABLES
 from tests.support.clinic import SYSTEM, TITLES, make_case, tiny_encoder, write_brat
 from tests.support.lakehouse import rows
 from tests.support.models import save_random_mvc
@@ -104,7 +104,8 @@ def test_too_much_text_is_refused_by_the_linker_and_sends_auto_to_mvc(spark, cli
     lake = clinic[0] / "lake"
     with pytest.raises(medcode.MedcodeError, match="holds at most 100 in memory"):
         medcode.train(spark, lake, "linker", name="small", settings={"max_chars": 100})
-    recipe, reason = choose_recipe(Tables(spark, Lakehouse.at(lake)), load_recipe("auto", {"max_chars": 100}))
+    snapshot = Tables(spark, Lakehouse.at(lake)).snapshot(TRAINING_TABLES)
+    recipe, reason = load_recipe("auto", {"max_chars": 100}).for_data(snapshot)
     assert recipe.kind == "mvc"
     assert "more text than the linker's limit" in reason
 

@@ -91,15 +91,16 @@ def test_a_second_version_on_train_and_dev_uses_an_inner_holdout_and_is_not_the_
 
 @pytest.mark.slow
 def test_stays_of_another_icd_revision_and_unbilled_stays_are_not_negatives(spark, trained, lakehouse, tmp_path):
+    from medcode_spark.coders.recipes import load_recipe
     from medcode_spark.lakehouse.place import Lakehouse
     from medcode_spark.lakehouse.tables import Tables
-    from medcode_spark.pipelines.training_data import TRAINING_TABLES, TrainingData
-    from medcode_spark.recipes.recipe import load_recipe
+    from medcode_spark.training.datasets.sharded import TrainingDataset
+    from medcode_spark.training.protocol import TRAINING_TABLES
 
     medcode.ingest_codiesp(spark, lakehouse, write_corpus(tmp_path / "corpus"))
     with pytest.raises(MedcodeError, match=r"--set systems=\[ICD10CM,ICD10PCS\]"):
         medcode.train(spark, lakehouse, name="mixed")
     snapshot = Tables(spark, Lakehouse.at(lakehouse)).snapshot(TRAINING_TABLES)
-    data = TrainingData.select(snapshot, load_recipe("mvc-lda", {"systems": ["ICD9Proc"]}))
+    data = TrainingDataset.select(snapshot, load_recipe("mvc-lda", {"systems": ["ICD9Proc"]}))
     assert data.counts["train"] == trained[1].train_encounters
     assert {label.system for label in data.labels.labels} == {"ICD9Proc"}

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 
 from medcode_spark.evaluation.calibration import Reliability
+from medcode_spark.evaluation.metrics import MetricAccumulator
 from medcode_spark.evaluation.scorecard import Scorecard
-from medcode_spark.evaluation.tally import Tally
 from medcode_spark.records import Code
 from medcode_spark.report.page import Contrast, Report, render
 
@@ -15,12 +15,14 @@ MARKUP = "<script>alert($1$)</script>"
 
 def card(name, scores, training=(1, 1, 900)):
     codes = [Code("ICD9CM", code) for code in ("401.9", "428.0", "486")]
-    tally = Tally(codes, 0.3)
-    tally.add(np.array([scores], np.float32), [np.arange(3)])
-    counts = pd.DataFrame(tally.by_code(), pd.MultiIndex.from_tuples(codes)).astype(int)
+    accumulator = MetricAccumulator(codes, 0.3)
+    accumulator.add(np.array([scores], np.float32), [np.arange(3)])
+    counts = pd.DataFrame(accumulator.by_code(), pd.MultiIndex.from_tuples(codes)).astype(int)
     counts = counts.assign(title=MARKUP, training=training)
     calibration = {"all": Reliability(*np.ones((3, 1)))}
-    return Scorecard(name, "", 1, 0.3, tally.metrics(), {"micro_f1": np.ones(9)}, tally.curve(), calibration, counts)
+    return Scorecard(
+        name, "", 1, 0.3, accumulator.metrics(), {"micro_f1": np.ones(9)}, accumulator.curve(), calibration, counts
+    )
 
 
 def page_of(cards, **more):

@@ -7,12 +7,13 @@ import shutil
 import tempfile
 from functools import cache
 
-from medcode_spark.fitting.corpus import Corpus
-from medcode_spark.fitting.fitters import fit
-from medcode_spark.fitting.settings import BertSettings, CrfSettings, LinkerSettings
+from medcode_spark.coders.families import family_of
+from medcode_spark.coders.recipes import load_recipe
 from medcode_spark.manifest import save_model
 from medcode_spark.records import Case, Code, Encounter, Evidence, Mention, Note
 from medcode_spark.storage import Location
+from medcode_spark.training.corpus import Corpus
+from medcode_spark.training.protocol import RunContext
 
 SYSTEM = "CLINIC"
 NAME = "Zorblatt"
@@ -103,22 +104,26 @@ def tiny_encoder(architecture="BertForPreTraining"):
 
 def bert_settings(**changes):
     quick = {"learning_rate": 0.01, "lm_learning_rate": 0.01, "max_epochs": 8, "window_tokens": 32}
-    return BertSettings(**{"encoder": tiny_encoder(), **quick, **changes})
+    return load_recipe("bert", {"encoder": tiny_encoder(), **quick, **changes})
 
 
-LINKER = LinkerSettings(encoder=None, folds=3)
-CRF = CrfSettings(pos_tagger=None, max_epochs=30)
+_LINKER, _CRF = {"encoder": None, "folds": 3}, {"pos_tagger": None, "max_epochs": 30}
+LINKER, CRF = load_recipe("linker", _LINKER), load_recipe("crf", _CRF)
+
+
+def fit(corpus, recipe):
+    run = RunContext(scratch=None, checkpoint=None, log_metrics=lambda metrics, epoch: None)
+    return family_of(recipe.kind).train(corpus, recipe, run)
 
 
 @cache
 def fitted(kind):
     if kind == "ensemble":
-        from medcode_spark.fitting.ensemble import fit_ensemble
-
-        return fit_ensemble(make_corpus(), [("linker", LINKER), ("crf", CRF)], 3, 0)
+        members = [{"extends": "linker", **_LINKER}, {"extends": "crf", **_CRF}]
+        return fit(make_corpus(), load_recipe("ensemble", {"members": members, "folds": 3}))
     if kind == "linker-untrained":
-        return fit("linker", make_corpus(0), LINKER)
-    return fit(kind, make_corpus(), {"crf": CRF, "linker": LINKER}.get(kind) or bert_settings(lm_epochs=3))
+        return fit(make_corpus(0), LINKER)
+    return fit(make_corpus(), {"crf": CRF, "linker": LINKER}.get(kind) or bert_settings(lm_epochs=3))
 
 
 def save_fitted(kind, folder):

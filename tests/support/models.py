@@ -8,19 +8,23 @@ import pyarrow.parquet as pq
 import torch
 from scipy.sparse import csr_array
 
-from medcode_spark.coders import leam, mvc, svm
+from medcode_spark.coders.leam import coder as leam
+from medcode_spark.coders.leam.network import Leam
+from medcode_spark.coders.leam.settings import LeamSettings
+from medcode_spark.coders.mvc import coder as mvc
+from medcode_spark.coders.mvc.network import Mvc
+from medcode_spark.coders.mvc.settings import MvcSettings
+from medcode_spark.coders.svm import coder as svm
+from medcode_spark.coders.svm.classifier import Svm
 from medcode_spark.manifest import Manifest, save_model
-from medcode_spark.models.leam import Leam
-from medcode_spark.models.mvc import Mvc
-from medcode_spark.models.settings import LeamSettings, MvcSettings
-from medcode_spark.models.svm import Svm
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.text.vocabulary import Vocabulary
 from medcode_spark.training.job import TrainingJob
-from medcode_spark.training.settings import LoopSettings
+from medcode_spark.training.settings import WordLoopSettings
 from medcode_spark.training.shards import deal_shards
+from medcode_spark.training.word_learner import WordLearner
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SMALL = {"dimensions": 24, "filters": 24, "kernel_sizes": [3, 5], "max_epochs": 8, "learning_rate": 0.005}
@@ -113,11 +117,13 @@ def small_job(folder, train_rows=(40,), dev_rows=(20,), ranks=1, dropout=0.2, ch
     vectors = np.random.default_rng(0).normal(0, 0.3, (40, 12)).astype(np.float32)
     vectors[0] = 0
     settings = MvcSettings(filters=12, kernel_sizes=(1, 4), dropout=dropout, description_weight=0.01)
+    rates = {"learning_rate": 0.01, "embedding_learning_rate": 0.01}
+    loop = WordLoopSettings(**{**rates, "max_epochs": 3, **loop})
+    network = partial(Mvc, settings, dimensions=12, prior=torch.full((len(LABELS),), 0.25), longest=45)
+    titles = np.array([[label + 2, 20 * (label % 2), 0] for label in range(len(LABELS) - 1)] + [[0] * 3], np.int32)
     return TrainingJob(
-        settings=LoopSettings(**{"learning_rate": 0.01, "embedding_learning_rate": 0.01, "max_epochs": 3, **loop}),
-        network=partial(Mvc, settings, dimensions=12, prior=torch.full((len(LABELS),), 0.25), longest=45),
-        vectors=vectors,
-        titles=np.array([[label + 2, 20 * (label % 2), 0] for label in range(len(LABELS) - 1)] + [[0] * 3], np.int32),
+        settings=loop,
+        learner=partial(WordLearner, settings=loop, network=network, vectors=vectors, titles=titles),
         codes=LABELS,
         train=deal_shards(Location.of(folder / "train"), ranks),
         dev=deal_shards(Location.of(folder / "dev"), ranks),

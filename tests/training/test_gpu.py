@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from medcode_spark.cluster.horovod_engine import HorovodEngine
-from medcode_spark.cluster.torch_engine import TorchEngine
-from medcode_spark.models.leam import Leam
-from medcode_spark.models.settings import LeamSettings, MvcSettings
+from medcode_spark.coders.leam.network import Leam
+from medcode_spark.coders.leam.settings import LeamSettings
+from medcode_spark.coders.mvc.settings import MvcSettings
 from medcode_spark.training.checkpoint import Checkpoint
+from medcode_spark.training.cluster.horovod_engine import HorovodEngine
+from medcode_spark.training.cluster.torch_engine import TorchEngine
 from medcode_spark.training.engine import Engine
-from medcode_spark.training.learner import Learner
 from medcode_spark.training.loop import fit
 from tests.support.models import LABELS, small_job
 
@@ -29,13 +29,18 @@ def losses_of(job, engine):
 def test_a_gpu_learns_as_the_cpu_does(tmp_path, kind):
     def losses_on(device):
         job = small_job(tmp_path, dropout=0, checkpoint=device)
+        network = job.learner.keywords["network"]
         if kind == "caml":
             options = {"attention": "softmax", "filter_bias": True, "length_term": False, "regularised": "output"}
             settings = MvcSettings(filters=12, kernel_sizes=(3,), dropout=0, description_weight=0.01, **options)
-            job = dataclasses.replace(job, network=partial(job.network.func, settings, **job.network.keywords))
+            network = partial(network.func, settings, **network.keywords)
         if kind == "leam":
-            titles, prior = torch.tensor(job.vectors[2 : 2 + len(LABELS)]), job.network.keywords["prior"]
-            job = dataclasses.replace(job, network=partial(Leam, LeamSettings(dropout=0), prior=prior, titles=titles))
+            titles, prior = (
+                torch.tensor(job.learner.keywords["vectors"][2 : 2 + len(LABELS)]),
+                network.keywords["prior"],
+            )
+            network = partial(Leam, LeamSettings(dropout=0), prior=prior, titles=titles)
+        job = dataclasses.replace(job, learner=partial(job.learner, network=network))
         return losses_of(job, Engine(torch.device(device)))
 
     np.testing.assert_allclose(losses_on("cuda"), losses_on("cpu"), rtol=0.03)
@@ -62,7 +67,7 @@ def test_one_horovod_rank_steps_as_a_plain_process_does(tmp_path):
         pytest.skip("needs `medcode build-horovod --cuda`")
     job, losses = small_job(tmp_path), []
     for engine in (Engine(), HorovodEngine(torch.device("cuda", 0))):
-        learner, batches = Learner(job, engine), Engine().read(job.train[0].files, None)
+        learner, batches = job.learner(engine), Engine().read(job.train[0].files, None)
         losses.append([learner.step(batch, number) for number, batch in enumerate(batches)])
         engine.close()
     np.testing.assert_allclose(*losses, rtol=0.01)

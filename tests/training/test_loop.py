@@ -1,4 +1,5 @@
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -87,7 +88,10 @@ def test_shards_and_the_checkpoint_may_be_at_a_storage_uri(tmp_path):
 def test_divergence_is_an_error_and_not_a_model(tmp_path):
     job = small_job(tmp_path)
     with pytest.raises(MedcodeError, match="diverged"):
-        fit(dataclasses.replace(job, vectors=job.vectors * np.nan), ENGINE)
+        fit(
+            dataclasses.replace(job, learner=partial(job.learner, vectors=job.learner.keywords["vectors"] * np.nan)),
+            ENGINE,
+        )
 
 
 def examples(lengths):

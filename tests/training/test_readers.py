@@ -4,7 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from medcode_spark.storage import Location
-from medcode_spark.training import petastorm_reader, shards
+from medcode_spark.training import shards
+from medcode_spark.training.cluster import petastorm_reader
 from medcode_spark.training.settings import Word2VecSettings
 from medcode_spark.training.word2vec import train_word2vec
 from tests.support.models import write_shard

@@ -1,0 +1,88 @@
+"""The linker as a coder, and its files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+
+from medcode_spark.coders.findings import Findings, SparseScored, best_mentions
+from medcode_spark.coders.linker.evidence import SpanSelector
+from medcode_spark.coders.linker.features import CandidateGenerator, FoldStatistics
+from medcode_spark.coders.linker.lexicon import Lexicon
+from medcode_spark.coders.linker.linker import Linker, Rankers
+from medcode_spark.coders.linker.ranker import Ranker
+from medcode_spark.coders.linker.settings import SavedLinker
+from medcode_spark.coders.linker.tagger import WordFeatures
+from medcode_spark.coders.linker.terms import Terms
+from medcode_spark.manifest import Manifest, ModelParts
+from medcode_spark.records import Code, Encounter
+
+_ARRAYS, _WORDS = "arrays.safetensors", "words.json"
+
+
+@dataclass(frozen=True, repr=False)
+class LinkerCoder:
+    labels: Sequence[Code]
+    linker: Linker
+
+    def score(self, encounters: Sequence[Encounter]) -> SparseScored:
+        linked = map(self.linker.link, encounters)
+        rows = [Findings(one.labels, one.scores, one.evidence) if one else best_mentions(()) for one in linked]
+        return SparseScored.of(rows, len(self.labels))
+
+
+def pack(linker: Linker) -> ModelParts:
+    generator, statistics = linker.generator, linker.statistics
+    groups = {
+        "terms": generator.terms._asdict(),
+        "term_facts": statistics.term_features,
+        "label_facts": statistics.label_features,
+        "other": {"appeal": statistics.term_prior, "in_titles": generator.lexicon.in_titles},
+    }
+    arrays = {f"{group}.{name}": array for group, table in groups.items() for name, array in table.items()}
+    if statistics.tagger is not None:
+        arrays["other.tagger"] = statistics.tagger
+    words = {
+        "stems": generator.lexicon.stems,
+        "meanings": generator.lexicon.meanings,
+        "translations": statistics.translations,
+        "forms": generator.word_features.forms,
+        "clusters": generator.word_features.clusters,
+        "rarity": generator.rarity,
+    }
+    rankers = linker.rankers._asdict() if linker.rankers else {}
+    if linker.span_selector:
+        rankers |= {"edges": linker.span_selector.edges, "passages": linker.span_selector.passages}
+    files = {f"{name}.lightgbm": ranker.text.encode() for name, ranker in rankers.items()}
+    files[_ARRAYS] = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    files[_WORDS] = json.dumps(words, sort_keys=True).encode()
+    return SavedLinker(span_slack=linker.span_selector.slack if linker.span_selector else None), files
+
+
+def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: str | None) -> LinkerCoder:
+    groups: dict[str, dict[str, np.ndarray]] = {}
+    for key, array in safetensors.numpy.load(files[_ARRAYS]).items():
+        group, _, name = key.partition(".")
+        groups.setdefault(group, {})[name] = array
+    words, other = json.loads(files[_WORDS]), groups["other"]
+    rankers = {name.partition(".")[0]: Ranker(data.decode()) for name, data in files.items() if ".lightgbm" in name}
+    generator = CandidateGenerator(
+        len(manifest.systems),
+        Terms(**groups["terms"]),
+        Lexicon(words["stems"], other["in_titles"], words["meanings"]),
+        WordFeatures(words["forms"], words["clusters"]),
+        words["rarity"],
+    )
+    statistics = FoldStatistics(
+        other["appeal"], groups["term_facts"], groups["label_facts"], words["translations"], other.get("tagger")
+    )
+    slack = manifest.settings.read_as(SavedLinker).span_slack
+    linker = Linker(
+        generator,
+        statistics,
+        Rankers(*(rankers[name] for name in Rankers._fields)) if rankers else None,
+        None if slack is None else SpanSelector(rankers["edges"], rankers["passages"], slack),
+    )
+    return LinkerCoder(manifest.labels, linker)

@@ -1,0 +1,78 @@
+"""Cross-fitting: every case is read with the experience of the other folds, as a new note will be."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from medcode_spark.coders.cross_validation import choose_threshold
+from medcode_spark.coders.linker.coder import pack
+from medcode_spark.coders.linker.evidence import SpanSelector
+from medcode_spark.coders.linker.linker import Linker, Rankers
+from medcode_spark.coders.linker.settings import LinkerRecipe
+from medcode_spark.coders.linker.training.rankers import LabelledMatches, RankerTrainer, label_matches
+from medcode_spark.coders.linker.training.training_set import TrainingSet
+from medcode_spark.manifest import Manifest
+from medcode_spark.progress import log
+from medcode_spark.training.corpus import Corpus
+from medcode_spark.training.protocol import RunContext, Trained
+
+_UNTRAINED_THRESHOLD = 0.45
+_LEAST_PATIENTS, _LEAST_RIGHT_MATCHES = 20, 100
+
+
+def train(corpus: Corpus, recipe: LinkerRecipe, run: RunContext) -> Trained:
+    log.info("Indexing the terms of %s", " and ".join(corpus.systems))
+    training_set = TrainingSet(corpus, recipe)
+    folds, labels = corpus.folds(recipe.folds, recipe.seed), training_set.labels
+    enough = len({case.patient_id for case in corpus.cases}) >= _LEAST_PATIENTS
+    labelled = _read_out_of_fold(training_set, folds) if enough else []
+    rankers = span_selector = out_of_fold = None
+    threshold, metrics = _UNTRAINED_THRESHOLD, dict[str, float]()
+    if sum(one.right.sum() for one in labelled) >= _LEAST_RIGHT_MATCHES:
+        log.info("Training the rankers")
+        gold = [{training_set.numbers[code] for code in codes} for codes in training_set.gold]
+        trainer = RankerTrainer(training_set.generator.terms, labelled, folds, gold, recipe.seed)
+        of_matches, probabilities = trainer.matches()
+        of_plain_matches, plain = trainer.matches(plain=True)
+        kept = trainer.kept_matches(probabilities, plain)
+        of_codes, (case, label, score) = trainer.codes(kept)
+        rankers = Rankers(of_matches, of_plain_matches, of_codes)
+        if edges := trainer.edges(probabilities):
+            passages = trainer.passages(kept, corpus.cases, labels, edges, recipe.span_slack)
+            span_selector = SpanSelector(edges, passages, recipe.span_slack)
+        out_of_fold = csr_array((score, (case, label)), (len(corpus.cases), len(labels)))
+        threshold, metrics = choose_threshold(out_of_fold, labels, corpus.cases, recipe.least_total)
+    elif corpus.cases:
+        training_set.notes.append("There are too few labels to train the rankers, so scores follow a fixed rule.")
+
+    statistics = training_set.statistics(np.ones(len(corpus.cases), bool))
+    settings, files = pack(Linker(training_set.generator, statistics, rankers, span_selector))
+    manifest = Manifest(
+        kind=recipe.kind,
+        systems=corpus.systems,
+        threshold=threshold,
+        settings=settings,
+        requirements=("lightgbm", "rapidfuzz"),
+        holds_annotated_mentions=bool(training_set.annotated.any()),
+        least_total=min(recipe.least_total, threshold) if rankers else 0,
+        open_code_set=True,
+        parents=recipe.parents,
+        labels=tuple(labels),
+        descriptions=tuple(corpus.titles.get(code) or training_set.title(code) for code in labels),
+    )
+    return Trained(manifest, files, metrics, notes=training_set.notes, out_of_fold=out_of_fold)
+
+
+def _read_out_of_fold(training_set: TrainingSet, folds: np.ndarray) -> list[LabelledMatches]:
+    labelled, generator = [], training_set.generator
+    for fold in np.unique(folds).tolist():
+        log.info("Reading fold %d of %d", fold + 1, folds.max() + 1)
+        statistics = training_set.statistics(folds != fold)
+        for number in np.flatnonzero(folds == fold).tolist():
+            for passage in training_set.words.passages[number]:
+                matched = generator.read(passage, statistics)
+                labelled.append(
+                    label_matches(
+                        number, training_set.corpus.cases[number], matched, generator.terms, training_set.numbers
+                    )
+                )
+    return labelled

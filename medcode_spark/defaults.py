@@ -1,0 +1,9 @@
+"""The defaults that a command and its Python function share. The command line reads them without importing Spark."""
+
+RECIPE = "mvc-rlda"
+SPLIT = "dev"
+PROMOTION_METRIC = "micro_f1"
+MAX_FAILURE_RATE = 0.05
+# One round of Hyperband's four brackets for 27 epochs: 27 + 12 + 6 + 4 trials.
+TUNING_TRIALS, TUNING_EPOCHS = 49, 27
+PAPER_NAME, PAPER_SPLIT = "paper", "test"

@@ -1,0 +1,59 @@
+"""Trains an MVC recipe whole and without each of its parts, and reports what each is worth."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from medcode_spark.coders.mvc.ablations import SUMMARIES, ablations
+from medcode_spark.coders.mvc.settings import MvcRecipe
+from medcode_spark.coders.recipes import RecipeLike, load_recipe
+from medcode_spark.errors import MedcodeError
+from medcode_spark.experiments.train_once import train_once
+from medcode_spark.inference.assessment import Evaluation, require_split
+from medcode_spark.lakehouse.cases import is_readable
+from medcode_spark.lakehouse.encounters import readable_notes
+from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
+from medcode_spark.lakehouse.tables import Tables
+from medcode_spark.pipelines.evaluate import compare, report_file
+from medcode_spark.registry.store import check_name
+from medcode_spark.storage import PathLike
+
+
+@dataclass(frozen=True)
+class Ablation:
+    whole: Evaluation
+    without: dict[str, Evaluation]
+    skipped: dict[str, str]
+    """Each part that could not be taken away, and why."""
+
+
+def ablate(
+    spark: SparkSession,
+    lakehouse: LakehouseLike,
+    recipe: RecipeLike = "mvc-rlda",
+    *,
+    name: str,
+    settings: Mapping[str, Any] | None = None,
+    split: str = "dev",
+    report: PathLike | None = None,
+) -> Ablation:
+    """Registers `NAME` and a `NAME-no-PART` for each part. A second run goes on where the first stopped."""
+    whole, tables = load_recipe(recipe, settings), Tables(spark, Lakehouse.at(lakehouse).require())
+    if not isinstance(whole, MvcRecipe):
+        raise MedcodeError(f"The ablation takes parts out of MVC, and this recipe is {whole.kind}.")
+    check_name(name)
+    report_file(report)
+    require_split(tables, split)
+    changes = ablations(whole.model_dump(mode="json"))
+    every_part = ablations(load_recipe("mvc-rlda").model_dump(mode="json"))
+    skipped = {part: "the recipe does not have it" for part in every_part if part not in changes}
+    kinds = readable_notes(tables.read("notes"), whole.categories).select(is_readable([SUMMARIES])).distinct().collect()
+    if "other-notes" in changes and len({bool(is_summary) for (is_summary,) in kinds}) < 2:
+        skipped["other-notes"] = f"it needs notes of the category {SUMMARIES} and of another"
+        del changes["other-notes"]
+    models = [train_once(tables, whole, name)]
+    models += [train_once(tables, load_recipe(whole, change), f"{name}-no-{part}") for part, change in changes.items()]
+    first, *others = compare(spark, tables.lakehouse, models, split=split, report=report)
+    return Ablation(first, dict(zip(changes, others, strict=True)), skipped)

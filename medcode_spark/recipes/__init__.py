@@ -1,1 +1,0 @@
-"""Recipes: all the settings of one training run, from a shipped name or a YAML file."""
