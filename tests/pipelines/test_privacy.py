@@ -39,7 +39,7 @@ def test_an_erased_patient_is_in_no_file_and_does_not_come_back(spark, coded, tm
 QUICK = "--set max_epochs=1 --set dimensions=8 --set filters=4"
 # With the exit status that each must have.
 COMMANDS = {
-    "setup": 0,
+    "setup --no-books": 0,
     "synth work/more --admissions 3": 0,
     "ingest mimic3 input/hospital": 0,
     "ingest mimic3 input/planted": 0,
