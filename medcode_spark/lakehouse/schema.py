@@ -145,11 +145,14 @@ LEFT JOIN (SELECT run_id AS stored_by, count(*) AS stored,
            {", ".join(f"count_if(status = '{status}') AS stored_{status}" for status in STATUSES)}
            FROM {{results}} GROUP BY run_id) ON stored_by = run_id AND status IN ('unfinished', 'error')
 WHERE age = 1""",
+    # An undo takes back only that reviewer's own decision.
     "reviewed_codes": """
 SELECT encounter_id, patient_id, system, code, decision, reviewer, decided_at, run_id, model_digest, input_hash, score
 FROM (SELECT *, row_number() OVER (PARTITION BY encounter_id, system, code ORDER BY decided_at DESC, reviewer) AS age
-      FROM {decisions})
-WHERE age = 1 AND decision != 'undo'""",
+      FROM (SELECT *, row_number() OVER (PARTITION BY encounter_id, system, code, reviewer ORDER BY decided_at DESC)
+                   AS own_age FROM {decisions})
+      WHERE own_age = 1 AND decision != 'undo')
+WHERE age = 1""",
 }
 
 
