@@ -5,11 +5,20 @@ A cue reaches to the end of its clause, forwards or backwards, as in Chapman's N
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from enum import Flag, auto
 from typing import NamedTuple
 
-from medcode_spark.text.tokenizer import Tokenizer
-from medcode_spark.text.vocabulary import UNKNOWN, Vocabulary
+
+class Assertion(Flag):
+    """What a note says of a mention. `Assertion(0)` is affirmed: present, certain and the patient's own."""
+
+    NEGATED = auto()
+    UNCERTAIN = auto()  # Possible, likely, suspected or still to be ruled out.
+    HYPOTHETICAL = auto()  # A risk, a condition, something to prevent or something planned.
+    HISTORICAL = auto()
+    FAMILY = auto()  # A blood relative's.
+    OTHER_PERSON = auto()
+
 
 NEGATED, FAMILY_HISTORY = "negated", "family_history"
 _RELATIVE = (
@@ -36,13 +45,6 @@ _CUES = {
 _CUE = re.compile(
     r"\b(?:" + "|".join(f"(?P<{name}>{cue})" for name, cue in _CUES.items()) + r")(?![\w-])", re.IGNORECASE
 )
-# Every word that a cue can start with. To try `_CUE` at all the others too would take as long as scoring does.
-_FIRST_WORDS = """no not cannot can gram without w deny denies denied denying negative free absence never neither ruled
-    declined refused rules is was were are in family fh fhx mother father parent parents
-    grandmother grandfather grandparent grandparents sister sisters brother brothers sibling siblings aunt uncle cousin
-    sin ni niega ausencia en negativo negativa negativos negativas descarta descarto descartaron descartando
-    descartandose descartado descartada descartados descartadas antecedente antecedentes historia madre padre
-    hermano hermana hermanos hermanas abuelo abuela abuelos abuelas tio tia"""
 _ANSWER = re.compile(r": *$")
 _CLAUSE_END = re.compile(
     r"[;!?]|\.(?!\d)|\n(?=\s*[^a-z\s]|\s*\n)|(?i:\b(?:but|however|although|except|which|who|because|due to|"
@@ -62,7 +64,7 @@ class Scope(NamedTuple):
 
 
 def scopes(text: str) -> Iterator[Scope]:
-    for cue in _cues(text):
+    for cue in _CUE.finditer(text):
         name, (start, end) = cue.lastgroup or "", cue.span()
         kind = FAMILY_HISTORY if name.startswith("family") else NEGATED
         if name == "family_heading":
@@ -76,19 +78,6 @@ def scopes(text: str) -> Iterator[Scope]:
             yield Scope(start, stop.start() if stop else end + _CLAUSE_CHARS, kind)
         elif name.endswith("after"):
             yield Scope(_clause_start(text, start), end, kind)
-
-
-def _cues(text: str) -> Iterator[re.Match[str]]:
-    tokens, end = _first_words().encode([text]), 0
-    for start in tokens.starts[tokens.ids != UNKNOWN].tolist():
-        if start >= end and (cue := _CUE.match(text, start)):
-            end = cue.end()
-            yield cue
-
-
-@cache
-def _first_words() -> Vocabulary:
-    return Vocabulary(_FIRST_WORDS.split(), Tokenizer())
 
 
 def _clause_start(text: str, end: int) -> int:

@@ -1,0 +1,70 @@
+"""A sentence as tokens, each with the roles that `patterns/cues.txt` gives it. A known phrase is one token."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from medcode_spark.text import patterns
+
+# A hyphen within a word is no token, so "rule-out" reads as "rule out".
+_TOKEN = re.compile(r"[^\W_]+(?:'[^\W_]+)?|[\[(] ?[-+xX✓]? ?[\])]|(?<!\w)-|-(?!\w)|[^\s*_\"-]")
+_AUXILIARIES = ("do", "does", "did", "is", "was", "are", "were", "has", "have", "had", "could", "would")
+_SAME_AS = {f"{verb}{ending}": "not" for verb in _AUXILIARIES for ending in ("n't", "nt")} | {
+    "can't": "cannot",
+    "won't": "not",
+    "\u2013": "-",
+    "\u2014": "-",
+}
+_NO_ROLES = frozenset[str]()
+
+
+class Token(NamedTuple):
+    start: int
+    end: int
+    text: str  # In small letters. A phrase has one space between its words.
+    roles: frozenset[str]  # The names of the blocks that list it.
+
+
+@dataclass(slots=True)
+class _Node:
+    roles: frozenset[str] = _NO_ROLES
+    children: dict[str, "_Node"] = field(default_factory=dict)
+
+
+def tokenize(text: str, start: int, end: int) -> list[Token]:
+    """The tokens between two offsets. Of the phrases that start at one place, the longest is taken."""
+    matches = list(_TOKEN.finditer(text, start, end))
+    words = [_normal(match[0]) for match in matches]
+    first_words, tokens, position = _trie().children, [], 0
+    while position < len(words):
+        last, roles, ahead = position, _NO_ROLES, position
+        node = first_words.get(words[position])
+        while node:
+            if node.roles:
+                last, roles = ahead, node.roles
+            ahead += 1
+            node = node.children.get(words[ahead]) if ahead < len(words) else None
+        phrase = words[position] if last == position else " ".join(words[position : last + 1])
+        tokens.append(Token(matches[position].start(), matches[last].end(), phrase, roles))
+        position = last + 1
+    return tokens
+
+
+def _normal(word: str) -> str:
+    if word.isdigit():
+        return "2000" if len(word) == 4 and word.startswith(("19", "20")) else "0"
+    word = word.lower()
+    return _SAME_AS.get(word, word)
+
+
+@cache
+def _trie() -> _Node:
+    root = _Node()
+    for role, phrases in patterns.blocks("cues").items():
+        for phrase in phrases:
+            node = root
+            for word in _TOKEN.findall(phrase):
+                node = node.children.get(word) or node.children.setdefault(word, _Node())
+            node.roles |= {role}
+    return root
