@@ -7,8 +7,6 @@ import typer
 from medcode_spark.cli import reports
 from medcode_spark.cli.options import JsonOption, LakehouseOption, chosen_lakehouse, session
 from medcode_spark.cli.output import print_json
-from medcode_spark.codes.reference import find_books, reference_folder
-from medcode_spark.progress import log
 
 
 def demo(lakehouse: LakehouseOption = None, as_json: JsonOption = False) -> None:
@@ -19,21 +17,19 @@ def demo(lakehouse: LakehouseOption = None, as_json: JsonOption = False) -> None
 
 
 def setup(
-    books: Annotated[bool, typer.Option(help="Say whether CMS's code books are there.")] = True,
+    books: Annotated[bool, typer.Option(help="Download CMS's code books as well.")] = True,
+    books_url: Annotated[str | None, typer.Option(help="The address of a mirror that holds CMS's zips.")] = None,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check Java and fetch Delta's JARs, after which no command needs a network."""
-    from medcode_spark.lakehouse.jars import delta_jars, require_java
+    """Check Java, and fetch Delta's JARs and CMS's code books. After that no command needs a network."""
+    from medcode_spark.pipelines.setup import setup
 
-    require_java()
-    jars = [str(jar) for jar in delta_jars(download=True)]
-    if books and not find_books(folder := reference_folder()):
-        log.info("CMS's code books are not in %s", folder)
+    installed = setup(books=books, books_url=books_url)
     if as_json:
-        print_json({"jars": jars})
+        print_json(installed)
     else:
-        print(",".join(jars))
+        print(",".join(installed.jars))
 
 
 def build_horovod(
