@@ -1,13 +1,12 @@
-"""A user's lists of codes: a CSV file of patterns, and PheCode maps."""
+"""A user's lists of codes: a CSV file or workbook of patterns, and PheCode maps."""
 
 from collections.abc import Collection, Iterable, Iterator
 
 from medcode_spark.codes.systems import system_named
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
-from medcode_spark.sources.cells import BadCell, Cells
-from medcode_spark.sources.delimited import first_layout, read_with_header
-from medcode_spark.sources.rows import Row
+from medcode_spark.sources.formats.cells import BadCell, Cells, values_of
+from medcode_spark.sources.formats.tables import first_layout, read_list
 from medcode_spark.storage import Location
 
 _LISTS = [("system", "code"), ("vocabulary_id", "code"), ("vocabulary_id", "concept_code")]
@@ -27,13 +26,13 @@ def read_patterns(file: Location, system: str | None) -> list[tuple[str, str]]:
     if not (named or system):
         raise InputError(f"{file} has no SYSTEM column. Add one, or give `system` beside `file`.")
 
-    def convert(cells: Cells) -> Row:
+    def convert(cells: Cells) -> tuple[str, str]:
         own, pattern = cells.text(named[0]) if named else system, cells.text(column)
         if not (own and pattern):
             raise BadCell("the row needs a system and a code")
-        return {"pair": (system_named(own), pattern)}
+        return system_named(own), pattern
 
-    if not (pairs := [row["pair"] for row in read_with_header(file, layout, convert) if "pair" in row]):
+    if not (pairs := list(values_of(read_list(file, layout, convert)))):
         raise InputError(f"{file} lists no code.")
     return pairs
 
@@ -50,14 +49,14 @@ def read_phecodes(files: Iterable[Location], wanted: Collection[str]) -> dict[st
 def _read_map(file: Location, wanted: Collection[str]) -> Iterator[tuple[str, Code]]:
     *named, column, _ = layout = first_layout(file, _MAPS)
 
-    def convert(cells: Cells) -> Row:
+    def convert(cells: Cells) -> list[tuple[str, Code]]:
         if not (above := [one for one in wanted if _is_within(cells.text("phecode") or "", one)]):
-            return {}
+            return []
         name = (cells.text(named[0]) or "") if named else column
         code = cells.code(column, _MAP_SYSTEMS.get(name) or system_named(name))
-        return {"pairs": [(phecode, code) for phecode in above if code]}
+        return [(phecode, code) for phecode in above if code]
 
-    return (pair for row in read_with_header(file, layout, convert) for pair in row.get("pairs", ()))
+    return (pair for pairs in values_of(read_list(file, layout, convert)) for pair in pairs)
 
 
 def _is_within(phecode: str, parent: str) -> bool:

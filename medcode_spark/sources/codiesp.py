@@ -7,10 +7,19 @@ from functools import lru_cache, partial
 
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
-from medcode_spark.sources.cells import BadCell, Cells
-from medcode_spark.sources.delimited import read_without_header
-from medcode_spark.sources.rows import Row, Source, SourceFile, public_titles, text_columns
-from medcode_spark.sources.text_files import read_text
+from medcode_spark.sources.formats.cells import BadCell, Cells
+from medcode_spark.sources.formats.delimited import read_headless
+from medcode_spark.sources.formats.text_files import read_text
+from medcode_spark.sources.labels import label_in
+from medcode_spark.sources.rows import (
+    Source,
+    SourceFile,
+    StagedRow,
+    code_columns,
+    exact_text,
+    public_titles,
+    staged_rows,
+)
 from medcode_spark.storage import Location, PathLike
 
 TEXT_FOLDERS = {"es": "text_files", "en": "text_files_en"}
@@ -58,30 +67,31 @@ def _label_files(folder: Location, texts: Location, language: str) -> list[Sourc
     return [SourceFile(f"{split}/{tables[key].name}", partial(read, tables[key])) for key, read in readers.items()]
 
 
-def _cases(files: list[Location], split: str, labelled_elsewhere: frozenset[str]) -> Iterator[Row]:
+def _cases(files: list[Location], split: str, labelled_elsewhere: frozenset[str]) -> Iterator[StagedRow]:
     for file in files:
         if file.name in labelled_elsewhere:
             yield {"kind": "duplicate"}
             continue
-        ids = dict.fromkeys(("note_id", "encounter_id", "patient_id"), file.name[:-4])
-        yield {"kind": "note", **ids, "category": "Case report", "split": split, **text_columns(read_text(file))}
+        case = file.name[:-4]
+        ids: StagedRow = {"note_id": case, "encounter_id": case, "patient_id": case}
+        yield {"kind": "note", **ids, "category": "Case report", "split": split, **exact_text(read_text(file))}
 
 
 def _required_code(cells: Cells, system: str) -> Code:
-    if (code := cells.code("code", system)) is None:
+    if (code := label_in(cells, "code", system, trusted=True)) is None:
         raise BadCell("CODE is empty")
     return code
 
 
-def _codes(split: str, system: str, file: Location) -> Iterator[Row]:
+def _codes(split: str, system: str, file: Location) -> Iterator[StagedRow]:
     seen: set[Code] = set()
 
-    def convert(cells: Cells) -> Row:
+    def convert(cells: Cells) -> StagedRow:
         case, code = cells.id("case"), _required_code(cells, system)
         seen.add(code)
-        return {"kind": "code", "encounter_id": case, "patient_id": case, "split": split, **code._asdict()}
+        return {"kind": "code", "encounter_id": case, "patient_id": case, "split": split, **code_columns(code)}
 
-    yield from read_without_header(file, ("case", "code"), convert)
+    yield from staged_rows(read_headless(file, ("case", "code"), convert))
     yield from public_titles(seen)
 
 
@@ -97,10 +107,10 @@ def mention_offsets(cells: Cells) -> tuple[tuple[int, int], ...]:
     return tuple((int(start), int(end)) for start, end in map(str.split, offsets.split(";")))
 
 
-def _mentions(texts: Location, file: Location) -> Iterator[Row]:
+def _mentions(texts: Location, file: Location) -> Iterator[StagedRow]:
     read_case = lru_cache(maxsize=1)(read_text)
 
-    def convert(cells: Cells) -> Row:
+    def convert(cells: Cells) -> StagedRow:
         case, system = cells.id("case"), mention_system(cells)
         spans = sorted([start, end] for start, end in mention_offsets(cells) if start < end)
         text = read_case(texts / f"{case}.txt")
@@ -109,10 +119,10 @@ def _mentions(texts: Location, file: Location) -> Iterator[Row]:
                 f"the offsets do not point at the mention in {case}.txt. "
                 "That file was edited, or saved with other line breaks"
             )
-        row = {"kind": "mention", "note_id": case, "spans": spans, "text_hash": text_columns(text)["text_hash"]}
-        return row | _required_code(cells, system)._asdict()
+        code, text_hash = _required_code(cells, system), exact_text(text)["text_hash"]
+        return {"kind": "mention", "note_id": case, "spans": spans, "text_hash": text_hash, **code_columns(code)}
 
-    yield from read_without_header(file, ("case", "label", "code", "words", "offsets"), convert)
+    yield from staged_rows(read_headless(file, ("case", "label", "code", "words", "offsets"), convert))
 
 
 def _letters(text: str) -> list[str]:

@@ -8,12 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.feather
+from pydantic import Field, SkipValidation
 
 from medcode_spark.errors import InputError
-from medcode_spark.sources.cells import BadCell, Cells
-from medcode_spark.sources.delimited import convert_rows
+from medcode_spark.sources.formats.cells import BadCell, Cells, RowParser
 from medcode_spark.sources.mapping import BilledCodes, Encounters, Mapped, Notes, Patients, Titles
-from medcode_spark.sources.rows import Row, Source, SourceFile
+from medcode_spark.sources.mimic_services import discharging_services
+from medcode_spark.sources.rows import Source, SourceFile, StagedRow, staged_rows
 from medcode_spark.sources.table import find_table, mapped_source
 from medcode_spark.storage import Location, PathLike
 
@@ -26,16 +27,29 @@ _STAY: dict[str, Any] = {"encounter_id": "hadm_id", "patient_id": "subject_id"}
 class _Notes(Notes):
     named: str
 
-    def convert(self, cells: Cells) -> Row:
-        return super().convert(cells) | {"category": self.named}
+    def convert(self, cells: Cells) -> StagedRow:
+        return {**super().convert(cells), "category": self.named}
+
+
+class _Admissions(Encounters):
+    started_at: tuple[str, ...] = ("admittime",)
+    ended_at: tuple[str, ...] = ("dischtime",)
+    payer: tuple[str, ...] = ("insurance",)
+    discharge_status: tuple[str, ...] = ("discharge_location",)
+    services: SkipValidation[dict[str, str]] = Field(repr=False)
+    optional_columns = ("insurance", "discharge_location")
+
+    def convert(self, cells: Cells) -> StagedRow:
+        service = self.services.get(cells.id("hadm_id"))
+        return {**super().convert(cells), "encounter_class": "inpatient", "service": service}
 
 
 class _Patients(Patients):
-    def convert(self, cells: Cells) -> Row:
+    def convert(self, cells: Cells) -> StagedRow:
         """MIMIC-IV has no birthday. From the first of January, an age in years comes out as its makers reckon it."""
         year, age = cells.number("anchor_year"), cells.number("anchor_age")
-        known = year is not None and age is not None and 0 < year - age < 10_000
-        return super().convert(cells) | {"at": datetime(year - age, 1, 1) if known else None}  # type: ignore[operator]
+        born = 0 if year is None or age is None else year - age
+        return {**super().convert(cells), "at": datetime(born, 1, 1) if 0 < born < 10_000 else None}
 
     def _columns(self) -> Iterator[str]:
         return iter([*super()._columns(), "anchor_year", "anchor_age"])
@@ -46,8 +60,8 @@ def mimic4_source(path: PathLike, notes: PathLike | None = None, splits: Sequenc
     if not root.is_folder():
         raise InputError(f"{root} is not a folder. Give the folder that holds hosp/.")
     hosp, note_root = [root, root / "hosp"], Location.of(notes or path)
-    stays: dict[str, Any] = {"started_at": "admittime", "ended_at": "dischtime"}
-    parts: list[Mapped] = [Encounters(path=find_table(hosp, "admissions", required=True), **_STAY, **stays)]
+    admissions = find_table(hosp, "admissions", required=True)
+    parts: list[Mapped] = [_Admissions(path=admissions, services=discharging_services(hosp), **_STAY)]
     if file := find_table(hosp, "patients"):
         parts.append(_Patients(path=file, patient_id="subject_id", sex="gender", died_at=("dod",)))
     for kind, systems in _SYSTEMS.items():
@@ -66,8 +80,8 @@ def mimic4_source(path: PathLike, notes: PathLike | None = None, splits: Sequenc
     return replace(source, files=(*source.files, *lists))
 
 
-def _split_rows(file: Location) -> Iterator[Row]:
-    def convert(cells: Cells) -> Row:
+def _split_rows(file: Location) -> Iterator[StagedRow]:
+    def convert(cells: Cells) -> StagedRow:
         if (split := _SPLITS.get(cells.raw("split").lower())) is None:
             raise BadCell("SPLIT is not train, val or test")
         return {"kind": "split", "encounter_id": cells.id("_id"), "split": split}
@@ -77,4 +91,4 @@ def _split_rows(file: Location) -> Iterator[Row]:
     except (pa.ArrowException, OSError):
         raise InputError(f"{file} is not a Feather file with the columns _id and split.") from None
     rows = ([str(value) for value in row.values()] for row in listed.to_pylist())
-    return convert_rows(file, enumerate(rows, 1), listed.column_names, convert)
+    return staged_rows(RowParser(listed.column_names, convert).parse(file, listed.column_names, enumerate(rows, 1)))

@@ -1,27 +1,79 @@
 """The one row type that every source yields, so that one set of Spark jobs loads them all."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import pyarrow as pa
 
 from medcode_spark.codes.titles import title_of
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
+from medcode_spark.sources.formats.cells import MISSING, BadCell, Parsed
+from medcode_spark.sources.formats.cells import located as located
+from medcode_spark.sources.formats.text_files import MAX_NOTE_CHARS
+from medcode_spark.text.markup import plain_text
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 Row = dict[str, Any]
-"""Some of `SCHEMA`'s columns. `kind` says what the row is:
 
-note, encounter, patient, code, title, mention, split, subset: a record to load.
-marked_as_error: a note to retract. no_code: an encounter that a code table lists without a code.
-blank, duplicate, mention_without_code, other_system, no_encounter, erased: an input row that is not loaded.
-public_title, problem: made by the reader, so not counted as input.
-"""
+Kind = Literal[
+    # A record to load.
+    "note", "encounter", "patient", "code", "title", "mention", "split", "subset",
+    # A note to retract, an encounter that a code table lists without a code, and a patient's former id.
+    "marked_as_error", "no_code", "merge",
+    # An input row that is only counted.
+    "blank", "duplicate", "continuation", "mention_without_code", "other_system", "problem_list", "no_encounter",
+    "no_patient", "other_resource", "erased",
+    # Made by the reader, so not counted as input.
+    "public_title", "problem",
+]  # fmt: skip
+
+
+class StagedRow(TypedDict, total=False):
+    """A row of `SCHEMA`. Its `kind` says which of the other columns it has."""
+
+    file: str
+    line: int | None
+    kind: Kind
+    problem: str
+    note_id: str
+    encounter_id: str | None
+    patient_id: str | None
+    category: str | None
+    at: datetime | None
+    """When a note was written, a stay began or a patient was born."""
+    until: datetime | None
+    text: str | None
+    text_hash: str
+    text_length: int
+    system: str
+    code: str
+    written: str | None
+    """A code as the source spelt it, if that is to be checked, or a word such as NULL in place of a code or text."""
+    speaks_for: list[str]
+    """The systems in which the row's table holds all of the encounter's codes."""
+    rank: int | None
+    title: str | None
+    spans: list[list[int]]
+    split: str | None
+    subset: str | None
+    sex: str | None
+    updated_at: datetime | None
+    part: int | None
+    """The row's place in a note that is split over rows."""
+    encounter_class: str | None
+    service: str | None
+    payer: str | None
+    discharge_status: str | None
+    poa: str | None
+    """Whether a diagnosis was present on admission."""
+    former_id: str
+
 
 SCHEMA = pa.schema(
     {
@@ -40,8 +92,8 @@ SCHEMA = pa.schema(
         "text_length": pa.int32(),
         "system": pa.string(),
         "code": pa.string(),
-        "written": pa.string(),  # the code as the source spelt it, if that is to be checked
-        "speaks_for": pa.list_(pa.string()),  # the systems of a table that has several
+        "written": pa.string(),
+        "speaks_for": pa.list_(pa.string()),
         "rank": pa.int32(),
         "title": pa.string(),
         "spans": pa.list_(pa.list_(pa.int32())),
@@ -49,12 +101,13 @@ SCHEMA = pa.schema(
         "subset": pa.string(),
         "sex": pa.string(),
         "updated_at": pa.timestamp("us"),
-        "part": pa.int32(),  # this row's place in a note that is split over rows
+        "part": pa.int32(),
         "encounter_class": pa.string(),
         "service": pa.string(),
         "payer": pa.string(),
         "discharge_status": pa.string(),
         "poa": pa.string(),
+        "former_id": pa.string(),
     }
 )
 _BATCH_ROWS, _BATCH_CHARS = 4096, 8_000_000
@@ -62,10 +115,10 @@ _BATCH_ROWS, _BATCH_CHARS = 4096, 8_000_000
 
 @dataclass(frozen=True)
 class SourceFile:
-    """One Spark task's reading. `rows` must pickle, and raises `InputError` at the first bad row."""
+    """What one Spark task reads. `rows` must pickle, and raises `InputError` at the first bad row."""
 
     name: str
-    rows: Callable[[], Iterator[Row]]
+    rows: Callable[[], Iterator[StagedRow]]
 
 
 @dataclass(frozen=True)
@@ -78,40 +131,71 @@ class SourceTable:
 
 @dataclass(frozen=True)
 class Source:
+    """An export, as yet unread."""
+
     name: str
     files: tuple[SourceFile | SourceTable, ...]
     mapped: bool = False
     """Its readers leave the checks of whole columns to `screening`."""
     notes_lack_patients: bool = False
+    split_notes: bool = False
+    """Its notes may be split over rows, which `note_parts` joins."""
     complete: frozenset[str] = frozenset()
     """The tables of which it holds every row, so that what it lacks is removed."""
+    id_prefixes: Mapping[str, str] = field(default_factory=dict)
+    """By staged column, what goes before each id to keep it apart from another source's."""
+    modified_at: datetime | None = None
+    """When the newest of its files was written, in UTC."""
 
 
-def located(file: object, line: int | None) -> str:
-    return f"{file}, line {line}" if line else f"a row of {file}"
+def staged_rows(parsed: Parsed[StagedRow]) -> Iterator[StagedRow]:
+    """Every row of a file with its line, so that the summary can account for each."""
+    for line, row in parsed:
+        row = row or {"kind": "blank"}
+        row["line"] = line
+        yield row
 
 
-def text_columns(text: str | None) -> Row:
-    """The hash is stored beside the text, so that finding what changed reads no note."""
-    digest = hashlib.sha256((text or "").encode()).hexdigest()[:32]
-    return {"text": text or None, "text_hash": digest, "text_length": len(text or "")}
+def note_text(body: str) -> StagedRow:
+    """The text columns for a note as its source holds it: markup is converted, and a word such as NULL is no text."""
+    if (word := body.strip()) and len(word) < 10 and word in MISSING:
+        return {**exact_text(""), "written": word}
+    try:
+        return exact_text(plain_text(body) if len(body) <= MAX_NOTE_CHARS else body)
+    except InputError as error:
+        raise BadCell(str(error).removesuffix(".")) from None
 
 
-def public_titles(codes: Iterable[Code]) -> Iterator[Row]:
+def exact_text(text: str) -> StagedRow:
+    """The text columns for a text that offsets point into. With its hash, finding what changed reads no note."""
+    if len(text) > MAX_NOTE_CHARS:
+        raise BadCell(f"the note is longer than the limit of {MAX_NOTE_CHARS:,} characters")
+    digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+    return {"text": text or None, "text_hash": digest, "text_length": len(text)}
+
+
+def code_columns(code: Code) -> StagedRow:
+    return {"system": code.system, "code": code.code}
+
+
+def public_titles(codes: Iterable[Code]) -> Iterator[StagedRow]:
     for code in codes:
         if title := title_of(code):
-            yield {"kind": "public_title", **code._asdict(), "title": title}
+            yield {"kind": "public_title", **code_columns(code), "title": title}
 
 
 def record_batches(file: SourceFile) -> Iterator[pa.RecordBatch]:
-    """A bad file ends in a `problem` row: an exception would be retried, logged and wrapped by Spark."""
-    rows: list[Row] = []
+    """A file's rows in batches of bounded size. A row that names no file gets this one's name.
+
+    A bad file ends in a `problem` row, because Spark would retry, log and wrap an exception.
+    """
+    rows: list[StagedRow] = []
     chars = 0
     try:
         for row in file.rows():
-            row["file"] = file.name
+            row.setdefault("file", file.name)
             rows.append(row)
-            chars += row.get("text_length", 0)
+            chars += row.get("text_length") or 0
             if len(rows) >= _BATCH_ROWS or chars >= _BATCH_CHARS:
                 yield pa.RecordBatch.from_pylist(rows, SCHEMA)
                 rows, chars = [], 0

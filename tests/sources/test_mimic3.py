@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcode_spark.errors import InputError
+from medcode_spark.sources.formats.cells import MISSING
 from medcode_spark.sources.mimic3 import mimic3_source
 from tests.support.mimic import note, write_awkward, write_export
 
@@ -18,7 +19,7 @@ def edit(folder, name, change):
     (folder / name).write_bytes(change((folder / name).read_bytes()))
 
 
-@given(text=st.text(min_size=1))
+@given(text=st.text(min_size=1).filter(lambda text: text.strip() not in MISSING))
 def test_any_text_survives_unchanged(tmp_path_factory, text):
     folder = write_export(tmp_path_factory.mktemp("export"), [note(1, 7, 100, text), note(2, 7, 100, "next")])
     assert [row["text"] for row in read(folder)] == [text, "next"]

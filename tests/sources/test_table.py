@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcode_spark.errors import InputError
-from medcode_spark.sources.cells import BadCell, Cells
+from medcode_spark.sources.formats.cells import BadCell, Cells
+from medcode_spark.sources.formats.dates import DateStyle
 from medcode_spark.sources.mimic4 import mimic4_source
 from medcode_spark.sources.omop import omop_source
 from medcode_spark.sources.screening import spoilt_numbers
@@ -68,7 +69,7 @@ def test_codes_dotted_or_not_and_in_any_case(tmp_path):
 
 
 def time_of(text, order=None):
-    return Cells({"at": 0}, [text]).time("at", order)
+    return Cells({"at": 0}, [text]).time("at", DateStyle(order))
 
 
 @given(
@@ -114,10 +115,10 @@ def test_the_message_for_day_and_month_names_the_setting(tmp_path):
     assert read(write_tables(tmp_path, stays=stays, date_order="dmy"), "at")[0] == (datetime(2024, 3, 4),)
 
 
-def test_null_is_no_encounter(tmp_path):
+def test_null_is_no_encounter_and_no_text(tmp_path):
     assert read(write_tables(tmp_path, notes=[("1", "NULL", "7", "NULL", "", "NULL")]), "encounter_id", "text")[2] == (
         None,
-        "NULL",
+        None,
     )
 
 
