@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from medcode_spark.coders.bert.language_model import LanguageTask, _pair, load_language_model
+from medcode_spark.coders.bert.language_model import LanguageTask, _pair, language_model_loader
 from medcode_spark.coders.bert.pieces import Window
 from medcode_spark.coders.families import load_coder
 from medcode_spark.coders.linker.settings import DEFAULT_ENCODER
@@ -15,6 +15,7 @@ from medcode_spark.coders.model import Model
 from medcode_spark.errors import MedcodeError
 from medcode_spark.inference.evaluator import Evaluator
 from medcode_spark.records import Encounter, Note
+from medcode_spark.training.pretrained import load_pretrained
 from tests.support.clinic import CRF, LINKER, NAME, bert_settings, fit, fitted, make_case, make_corpus, tiny_encoder
 from tests.support.lakehouse import REPOSITORY, run
 
@@ -171,7 +172,8 @@ def test_language_model_tuning_lowers_perplexity_from_epoch_zero():
 )
 def test_next_sentences_are_predicted_only_where_the_encoder_has_that_head(architecture, has_head):
     settings = bert_settings(encoder=tiny_encoder(architecture), lm_epochs=1, max_steps=2)
-    assert LanguageTask(load_language_model(settings), 4, np.arange(5)).predicts_next_sentence == has_head
+    model = load_pretrained(language_model_loader(settings.encoder), settings.encoder)
+    assert LanguageTask(model, None).predicts_next_sentence == has_head
     assert suggested(fit(make_corpus(12), settings), "Fever, with unseen qqq.")
 
 

@@ -56,7 +56,7 @@ def save_random_mvc(folder, change=None, **overrides):
     weights = as_arrays(random_network(settings)[1])
     if change:
         change(weights)
-    return _save(folder, "mvc", *mvc.pack(settings, VOCABULARY, weights, 200))
+    return save_parts(folder, "mvc", *mvc.pack(settings, VOCABULARY, weights, 200))
 
 
 def random_leam(radius=2):
@@ -73,7 +73,7 @@ def random_leam(radius=2):
 
 
 def save_random_leam(folder):
-    return _save(folder, "leam", *leam.pack(LeamSettings(), VOCABULARY, as_arrays(random_leam()[1])))
+    return save_parts(folder, "leam", *leam.pack(LeamSettings(), VOCABULARY, as_arrays(random_leam()[1])))
 
 
 def save_random_svm(folder):
@@ -81,10 +81,10 @@ def save_random_svm(folder):
     weights = csr_array(random.normal(0, 0.3, (len(VOCABULARY), nodes)).astype(np.float32))
     paths = np.array([[nodes - 1 if label % 2 else label, label] for label in range(len(LABELS))], np.int32)
     model = Svm(np.ones(len(VOCABULARY), np.float32), weights, np.zeros(nodes, np.float32), paths)
-    return _save(folder, "svm", *svm.pack(VOCABULARY, model))
+    return save_parts(folder, "svm", *svm.pack(VOCABULARY, model))
 
 
-def _save(folder, kind, described, files):
+def save_parts(folder, kind, described, files):
     manifest = Manifest(
         kind=kind,
         systems=("ICD9CM", "ICD9Proc"),

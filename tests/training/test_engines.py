@@ -8,37 +8,11 @@ import torch
 
 from medcode_spark.errors import MedcodeError
 from medcode_spark.evaluation.metrics import MetricAccumulator
-from medcode_spark.storage import Location
 from medcode_spark.training import shards
-from medcode_spark.training.batches import epoch_batches
 from medcode_spark.training.checkpoint import Checkpoint
-from medcode_spark.training.cluster import petastorm_reader
-from medcode_spark.training.cluster.launch import check_cluster, fit_on_cluster
-from medcode_spark.training.engine import Engine
-from tests.support.cluster import wait_for_ranks
+from medcode_spark.training.cluster.launch import check_cluster
+from tests.support.cluster import READERS, on_cluster, on_one_process, wait_for_ranks
 from tests.support.models import small_job
-
-READERS = {"horovod": petastorm_reader, "torch": shards}
-
-
-def on_cluster(spark, job, engine, heartbeats):
-    fit_on_cluster(spark, job, engine, Location.of(heartbeats), lambda _: None)
-    return Checkpoint.read(job.checkpoint)
-
-
-def on_one_process(job, engine):
-    """One epoch in which each step's batch is the ranks' batches joined."""
-    steps, learner = -(-max(shard.rows for shard in job.train) // 4), job.learner(Engine(torch.device("cpu")))
-    streams = [
-        epoch_batches(
-            READERS[engine].read_row_groups(shard.files, 0), steps=steps, batch_size=4, segment=99, seed=0, rank=rank
-        )
-        for rank, shard in enumerate(job.train)
-    ]
-    loss = sum(
-        learner.step(first + second, number) for number, (first, second) in enumerate(zip(*streams, strict=True))
-    )
-    return learner, loss / sum(shard.rows for shard in job.train)
 
 
 @pytest.mark.parametrize("engine", READERS)

@@ -7,33 +7,38 @@ from typing import Any
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
 from torch.nn.functional import cross_entropy
-from transformers import get_linear_schedule_with_warmup
+from transformers import DataCollatorForLanguageModeling, PreTrainedTokenizerFast, get_linear_schedule_with_warmup
 
 from medcode_spark.coders.bert.epochs import Plan, run_epochs
-from medcode_spark.coders.bert.network import padded
+from medcode_spark.coders.bert.network import IGNORED
 from medcode_spark.coders.bert.pieces import Window
 from medcode_spark.coders.bert.settings import BertRecipe
 from medcode_spark.progress import log
 from medcode_spark.training.pretrained import load_pretrained
 
-_MASKED_SHARE = 0.15
 
-
-def load_language_model(recipe: BertRecipe) -> Any:
-    options = {"dtype": torch.float32, **recipe.encoder_options}
-    if load_pretrained("AutoConfig", recipe.encoder).model_type == "bert":
-        model, report = load_pretrained("AutoModelForPreTraining", recipe.encoder, output_loading_info=True, **options)
+def language_model_loader(encoder: str) -> str:
+    """The Auto class that has the next-sentence head if the encoder was saved with one."""
+    if load_pretrained("AutoConfig", encoder).model_type == "bert":
+        _, report = load_pretrained("AutoModelForPreTraining", encoder, output_loading_info=True)
         if not any("seq_relationship" in name for name in report["missing_keys"]):
-            return model
-    return load_pretrained("AutoModelForMaskedLM", recipe.encoder, **options)
+            return "AutoModelForPreTraining"
+    return "AutoModelForMaskedLM"
+
+
+def tokenizer_of_pieces(tokenizer: Any, used: np.ndarray) -> PreTrainedTokenizerFast:
+    """What the collator needs to know of a vocabulary that has shrunk to the `used` pieces."""
+    numbers = {piece: number for number, piece in enumerate(tokenizer.convert_ids_to_tokens(used.tolist()))}
+    return PreTrainedTokenizerFast(tokenizer_object=Tokenizer(WordLevel(numbers)), **tokenizer.special_tokens_map)
 
 
 @dataclass(frozen=True, repr=False)
 class LanguageTask:
     model: Any
-    mask_id: int
-    special_ids: np.ndarray
+    tokenizer: PreTrainedTokenizerFast
 
     @property
     def predicts_next_sentence(self) -> bool:
@@ -51,14 +56,17 @@ class LanguageTask:
         )
         optimizer = torch.optim.AdamW(self.model.parameters(), recipe.lm_learning_rate, fused=True)
 
+        mask = DataCollatorForLanguageModeling(self.tokenizer, seed=recipe.seed)
+
         def loss_of(batch: np.ndarray) -> torch.Tensor:
             windows = [train[number] for number in batch]
             if not self.predicts_next_sentence:
-                return self._masked_loss([window.ids for window in windows], random)[0]
+                return self._masked_loss(mask([{"input_ids": window.ids} for window in windows]))[0]
             pairs = [_pair(window, train[int(random.integers(len(train)))], random) for window in windows]
-            rows, segments, swapped = zip(*pairs, strict=True)
-            loss, _, output = self._masked_loss(rows, random, token_type_ids=padded(segments, 0).to(self.model.device))
-            return loss + cross_entropy(output.seq_relationship_logits, torch.tensor(swapped, device=loss.device))
+            rows = [{"input_ids": ids, "token_type_ids": segments} for ids, segments, _ in pairs]
+            loss, _, output = self._masked_loss(mask(rows))
+            swapped = torch.tensor([swapped for _, _, swapped in pairs], device=loss.device)
+            return loss + cross_entropy(output.seq_relationship_logits, swapped)
 
         losses, perplexities = [], [self._perplexity(held_out, plan.batch_size)]
         schedule = get_linear_schedule_with_warmup(optimizer, 0, plan.steps)
@@ -71,26 +79,20 @@ class LanguageTask:
     @torch.no_grad()
     def _perplexity(self, windows: Sequence[Window], batch_size: int) -> float:
         self.model.eval()
-        random, total, count = np.random.default_rng(0), 0.0, 0  # the same masks at every epoch
+        mask = DataCollatorForLanguageModeling(self.tokenizer, seed=0)  # the same masks at every epoch
+        total, count = 0.0, 0
         for first in range(0, len(windows), batch_size):
-            loss, masked, _ = self._masked_loss([window.ids for window in windows[first : first + batch_size]], random)
+            rows = [{"input_ids": window.ids} for window in windows[first : first + batch_size]]
+            loss, masked, _ = self._masked_loss(mask(rows))
             total, count = total + loss.item() * masked, count + masked
         return math.exp(total / max(count, 1))
 
-    def _masked_loss(
-        self, rows: Sequence[np.ndarray], random: np.random.Generator, **inputs: torch.Tensor
-    ) -> tuple[torch.Tensor, int, Any]:
-        """Of the chosen pieces, BERT's rule masks 80%, replaces 10% at random and leaves 10%."""
-        ids = padded(rows, self.model.config.pad_token_id or 0).numpy()
-        present = padded([np.ones_like(row) for row in rows], 0)
-        chosen = (random.random(ids.shape) < _MASKED_SHARE) & ~np.isin(ids, self.special_ids) & (present.numpy() > 0)
-        fate, others = random.random(ids.shape), random.integers(self.model.config.vocab_size, size=ids.shape)
-        shown = np.where(chosen & (fate < 0.8), self.mask_id, np.where(chosen & (fate > 0.9), others, ids))
-        device = self.model.device
-        output = self.model(input_ids=torch.from_numpy(shown).to(device), attention_mask=present.to(device), **inputs)
-        logits, targets = output[0][torch.from_numpy(chosen)], torch.from_numpy(ids[chosen]).to(device)
-        loss = cross_entropy(logits, targets, reduction="sum") / max(len(targets), 1)
-        return loss, len(targets), output
+    def _masked_loss(self, batch: Any) -> tuple[torch.Tensor, int, Any]:
+        """The mean loss, the number of masked pieces, which can be 0, and the model's output."""
+        targets = batch.pop("labels").to(self.model.device)
+        output, masked = self.model(**batch.to(self.model.device)), targets != IGNORED
+        count = int(masked.sum())
+        return cross_entropy(output[0][masked], targets[masked], reduction="sum") / max(count, 1), count, output
 
 
 def _pair(window: Window, other: Window, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, int]:

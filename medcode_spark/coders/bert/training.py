@@ -11,17 +11,16 @@ from transformers import get_cosine_with_hard_restarts_schedule_with_warmup
 
 from medcode_spark.coders.bert.coder import pack
 from medcode_spark.coders.bert.epochs import Plan, run_epochs
-from medcode_spark.coders.bert.language_model import LanguageTask, load_language_model
+from medcode_spark.coders.bert.language_model import LanguageTask, language_model_loader, tokenizer_of_pieces
 from medcode_spark.coders.bert.network import IGNORED, TokenClassifier, padded
 from medcode_spark.coders.bert.pieces import NO_WORD, Packer, Window
 from medcode_spark.coders.bert.settings import BertRecipe
-from medcode_spark.errors import MedcodeError
 from medcode_spark.manifest import Manifest
 from medcode_spark.progress import log
 from medcode_spark.records import Case, Code
 from medcode_spark.text.passages import Passage, passages_of
 from medcode_spark.training.corpus import Corpus
-from medcode_spark.training.pretrained import load_pretrained
+from medcode_spark.training.pretrained import load_encoder
 from medcode_spark.training.protocol import RunContext, Trained
 
 _HOLDOUT_ONE_IN = 10
@@ -30,7 +29,10 @@ _HOLDOUT_ONE_IN = 10
 def train(corpus: Corpus, recipe: BertRecipe, run: RunContext) -> Trained:
     corpus, random = corpus.annotated(), np.random.default_rng(recipe.seed)
     torch.manual_seed(recipe.seed)
-    tokenizer, model = _load(recipe)
+    loader = language_model_loader(recipe.encoder) if recipe.lm_epochs else "AutoModel"
+    tokenizer, model = load_encoder(
+        recipe.encoder, recipe.encoder_options, recipe.window_tokens, "window_tokens", loader
+    )
     packer, labels = Packer(tokenizer.backend_tokenizer, recipe.window_tokens), corpus.mentioned_codes()
     sources = [
         (number, passage, window)
@@ -49,9 +51,7 @@ def train(corpus: Corpus, recipe: BertRecipe, run: RunContext) -> Trained:
     if recipe.lm_epochs:
         folds = corpus.folds(_HOLDOUT_ONE_IN, recipe.seed)[[number for number, _, _ in sources]]
         tuned_on, held_out = ([windows[at] for at in np.flatnonzero(chosen)] for chosen in (folds > 0, folds == 0))
-        task = LanguageTask(
-            model, int(used.searchsorted(tokenizer.mask_token_id)), used.searchsorted(tokenizer.all_special_ids)
-        )
+        task = LanguageTask(model, tokenizer_of_pieces(tokenizer, used))
         log.info("Tuning the language model %s next sentences", "with" if task.predicts_next_sentence else "without")
         curves = task.tune(tuned_on or held_out, held_out, recipe, random)
     networks = []
@@ -78,18 +78,6 @@ def train(corpus: Corpus, recipe: BertRecipe, run: RunContext) -> Trained:
         for epoch, value in enumerate(curve, 0 if name == "perplexity" else 1):
             run.log_metrics({name: value}, epoch)
     return Trained(manifest, files, curves=curves)
-
-
-def _load(recipe: BertRecipe) -> tuple[Any, Any]:
-    config = load_pretrained("AutoConfig", recipe.encoder)
-    if unknown := [name for name in recipe.encoder_options if not hasattr(config, name)]:
-        raise MedcodeError(f"encoder_options: the configuration of {recipe.encoder} has no {unknown[0]}.")
-    if recipe.window_tokens > (longest := getattr(config, "max_position_embeddings", recipe.window_tokens)):
-        raise MedcodeError(f"{recipe.encoder} reads at most {longest} pieces at once. Lower window_tokens.")
-    tokenizer = load_pretrained("AutoTokenizer", recipe.encoder)
-    if recipe.lm_epochs:
-        return tokenizer, load_language_model(recipe)
-    return tokenizer, load_pretrained("AutoModel", recipe.encoder, dtype=torch.float32, **recipe.encoder_options)
 
 
 @torch.no_grad()
