@@ -23,6 +23,7 @@ FAMILIES = {
     "leam": "medcode_spark.coders.leam",
     "linker": "medcode_spark.coders.linker",
     "mvc": "medcode_spark.coders.mvc",
+    "plm-icd": "medcode_spark.coders.plm_icd",
     "svm": "medcode_spark.coders.svm",
 }
 

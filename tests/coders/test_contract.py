@@ -15,6 +15,7 @@ from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
 from medcode_spark.storage import Location
 from tests.support.clinic import save_fitted
 from tests.support.models import DEVICE, save_random_leam, save_random_mvc, save_random_svm
+from tests.support.plm_icd import save_random_plm_icd
 
 MAKERS = {
     "mvc": save_random_mvc,
@@ -22,6 +23,7 @@ MAKERS = {
     "caml": partial(save_random_mvc, attention="softmax", filter_bias=True, kernel_sizes=(4,), length_term=False),
     "leam": save_random_leam,
     "svm": save_random_svm,
+    "plm-icd": save_random_plm_icd,
     **{kind: partial(save_fitted, kind) for kind in ("crf", "bert", "linker", "linker-untrained", "ensemble")},
 }
 TEXTS = [

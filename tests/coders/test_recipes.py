@@ -16,7 +16,7 @@ def test_shipped_recipes_load(name):
 def test_the_example_settings_load():
     files = (file for file in (REPOSITORY / "conf").glob("*.yaml") if file.stem not in ("mapping", "cohort"))
     recipes = {file.stem: load_recipe(file) for file in files}
-    assert recipes.keys() == {"laptop", "cluster", "paper", "lm-bert-cpu", "codiesp", "codiesp-ensemble"}
+    assert recipes.keys() == {"laptop", "cluster", "paper", "lm-bert-cpu", "codiesp", "codiesp-ensemble", "plm-icd-cpu"}
     assert recipes["laptop"].workers == 1
     assert (recipes["cluster"].workers, recipes["cluster"].engine) == (8, "horovod")
     paper = recipes["paper"]
@@ -49,7 +49,8 @@ def test_a_bad_file(tmp_path, content, cause):
 
 def test_the_docs_list_every_setting():
     pages = "".join(
-        (REPOSITORY / "docs" / page).read_text() for page in ("training.md", "span-coders.md", "experiments.md")
+        (REPOSITORY / "docs" / page).read_text()
+        for page in ("training.md", "span-coders.md", "experiments.md", "plm-icd.md")
     )
     names = {name for kind in FAMILIES if (recipe := family_of(kind).recipe) for name in recipe.model_fields}
     assert [name for name in names if f"`{name}`" not in pages] == []
