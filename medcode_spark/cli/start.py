@@ -38,7 +38,7 @@ def build_horovod(
     as_json: JsonOption = False,
 ) -> None:
     """Compile and install Horovod for this torch. The wheel is cached."""
-    from medcode_spark.cluster.horovod_build import build_horovod
+    from medcode_spark.training.cluster.horovod_build import build_horovod
 
     wheel = str(build_horovod(cuda=cuda))
     if as_json:

@@ -27,7 +27,18 @@ class ReleaseSummary:
 def ingest_codes(
     spark: SparkSession, lakehouse: LakehouseLike, file: PathLike, *, system: str, start: date
 ) -> ReleaseSummary:
-    """It is in force from `start` to the next release, or to the end of that fiscal year."""
+    """Loads a release of a code set, which then decides what is billable while it is in force.
+
+    Args:
+        spark: The session.
+        lakehouse: The lakehouse that keeps the release.
+        file: CMS's codes file, its order file, or ICD-10-CM's tabular XML.
+        system: ICD9CM, ICD9Proc, ICD10CM or ICD10PCS.
+        start: Its first day. It is in force until the next release, or until that fiscal year ends.
+
+    Returns:
+        How many billable codes, Excludes1 pairs and new titles it has.
+    """
     place, system = Lakehouse.at(lakehouse), icd_system(system)
     entries, exclusions = read_release(Location.of(file), system)
     billable = [code.code.replace(".", "") for code, entry in entries.items() if entry.billable]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from medcode_spark.coders.builtin.procedures.anatomy import Anatomy
 from medcode_spark.coders.builtin.procedures.context import Context
-from medcode_spark.coders.builtin.procedures.patterns import details
+from medcode_spark.coders.builtin.procedures.patterns import details, words
 from medcode_spark.coders.builtin.procedures.tables import Tables
 
 _AXIS = re.compile(r"\[[\w-]+\]|.")
@@ -67,7 +67,8 @@ class Builder:
 
         if part := self.anatomy.part_in_word(context.name, fits):
             return [code(part)]
-        own = self.anatomy.sites(context.clause, fits)
+        _, _, whose = context.clause.partition(f"{context.name} of ")
+        own = self.anatomy.sites(whose, fits) or self.anatomy.sites(context.clause, fits)
         # `ORIF of the wrist` is of the bone that the diagnosis names.
         if not own or (own[0].is_region and own[0].part[0] in _BONES):
             others = [sites[0] for text in _wider(context, systems) if (sites := self.anatomy.sites(text, fits))]
@@ -92,6 +93,8 @@ class Builder:
         if context.meets(_KEYHOLE):
             return True
         scope = next((cue for codes, cue in _SCOPES.items() if re.match(codes, code)), None)
+        if scope and words(scope).search(context.statement) and not words(_OPEN).search(context.statement):
+            return True
         return bool(scope) and context.meets(f"@{scope} & !^{_OPEN}|ca?esarean|C section")
 
 

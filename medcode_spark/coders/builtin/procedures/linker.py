@@ -197,6 +197,8 @@ def _includes(whole: str, part: str) -> bool:
         )
     if part in ("0W9930Z", "0W9B30Z"):  # a drain that is left after an operation (B6.1b)
         return whole[1] == "B" and whole[2] in "BTN" and whole[4] in "04"
+    if whole[2] == "S" and part[2] in "8B":  # a bone is cut in order to move it
+        return (whole[1], whole[3]) == (part[1], part[3])
     # A lesser operation on a part that is then removed or replaced is not coded.
     return whole[2] in "TR" and part[2] in "BQ5N9D" and (whole[1], whole[3]) == (part[1], part[3]) and part[6] != "X"
 

@@ -70,7 +70,12 @@ def _joints(context: Context) -> Counter[str]:
     for text in texts:
         if joints := {joint for levels in _LEVELS.finditer(text) for joint in _between(levels)}:
             return Counter(_VERTEBRAE[joint][0] + _VERTEBRAE[joint + 1][0] for joint in sorted(joints))
-    regions = {"cervical|ACDF|C[1-7]": "CC", "thoracic": "TT", "lumbosacral": "LS", "lumbar|[APTX]LIF|L[1-5]": "LL"}
+    regions = {
+        "cervical|ACDF|C[1-7]": "CC",
+        r"thoracic|T\d\d?": "TT",
+        "lumbosacral": "LS",
+        "lumbar|[APTX]LIF|L[1-5]": "LL",
+    }
     named = (region for text in texts for name, region in regions.items() if words(name).search(text))
     return Counter(list(named)[:1])
 

@@ -69,20 +69,22 @@ def standing(note: Note, sentence: Sentence, start: int, end: int) -> Standing |
     if cues("{UNDONE_AFTER}").search(after[:_SHORT_REACH]):
         return None
     cue = _last_cue(before)
-    if sentence.section == Section.PROCEDURES and not cues("{VERB}").search(around):
+    is_heading_title = note.listed.startswith(note.text(sentence)) and words("performed|underwent").search(before)
+    if sentence.section == Section.PROCEDURES and (is_heading_title or not cues("{VERB}").search(around)):
         return Standing.LISTED if _is_listed_as_done(before, cue) else None
     if note.document.assertion(start, end) & NOT_DONE:
         return None
     if cue and cue.kind == "past" and cues("{AFTER_SURGERY}|this admission").search(around):
-        return Standing.REPORTED
+        return None if sentence.section == Section.ADMISSION_DIAGNOSIS else Standing.REPORTED
     if _is_told_as_done(before, text[start:end], after, cue):
         is_account = sentence.section in _OF_AN_OPERATION and Section.HOSPITAL_COURSE not in note.sections
         return Standing.DESCRIBED if is_account and not words("underwent").search(before) else Standing.REPORTED
     # A text with no heading and no verb, such as `Laparoscopic appendectomy`, is a title.
-    is_title = note.sections == {Section.NONE} and len(before) < _REACH and not cues("{VERB}").search(text)
-    return (
-        Standing.REPORTED if is_title and not cue and not words("on|for|after|from|at|since").search(before) else None
-    )
+    is_bare = len(before) < _REACH and not cue and not cues("{VERB}|on|for|after|from|at|since").search(before)
+    if is_bare and sentence.section == Section.OPERATIVE_DETAIL and not cues("{VERB}").search(after):
+        return Standing.DESCRIBED
+    is_title = is_bare and note.sections == {Section.NONE} and not cues("{VERB}").search(text)
+    return Standing.REPORTED if is_title else None
 
 
 def _introduces_operation(note: Note, sentence: Sentence) -> bool:
@@ -114,10 +116,12 @@ def _is_listed_as_done(before: str, cue: _Cue | None) -> bool:
 
 
 def _is_told_as_done(before: str, name: str, after: str, cue: _Cue | None) -> bool:
+    if before.lower().split()[-1:] in (["his"], ["her"]) and not (cue and cue.distance < _SHORT_REACH):
+        return False  # a device that the patient came with
+    if cue and cue.kind == "done" and cues("{ABOUT_SOMETHING_ELSE}").search(before):
+        cue = None
     if cue and (cue.kind == "done" or cue.distance < _REACH):
         return cue.kind == "done"
-    if before.lower().split()[-1:] in (["his"], ["her"]):
-        return False  # a device that the patient came with
     if name.lower().endswith("ed") or cues("{DONE_AFTER}").search(after[: 2 * _REACH]):
         return True
     return cue is None and bool(cues("{RESULT_AFTER}").search(after[:_REACH]))
