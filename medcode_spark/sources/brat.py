@@ -91,7 +91,7 @@ def _titles(file: Location, system: str) -> Iterator[StagedRow]:
     def convert(cells: Cells) -> StagedRow:
         if (cells.keyword("code"), cells.keyword("title")) in _TITLE_HEADERS:
             return {"kind": "blank"}
-        code, title = label_in(cells, "code", system), cells.text("title")
+        code, title = label_in(cells, "code", system, trusted=True), cells.text("title")
         if code is None or title is None:
             raise BadCell("CODE or TITLE is empty")
         return {"kind": "title", **code_columns(code), "title": title}
@@ -115,11 +115,13 @@ class _Annotations:
             for spans, own in self._entities(file, text, has_mark=_has_byte_order_mark(self.texts[name])):
                 entities += 1
                 codes.update(own)
-                yield from ({"kind": "mention", "spans": spans, **note, **code_columns(code)} for code in own)
+                for code in own:
+                    yield {"kind": "mention", "spans": spans, **note, **code_columns(code)}
                 if not own:
                     yield {"kind": "mention_without_code"}
             case: StagedRow = {"encounter_id": name, "patient_id": name}
-            yield from ({"kind": "code", **case, **code_columns(code)} for code in sorted(codes))
+            for code in sorted(codes):
+                yield {"kind": "code", **case, **code_columns(code)}
             if not codes:
                 yield {"kind": "no_code", **case, "note_id": name, "system": self.system}
             seen |= codes

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from medcode_spark.codes.titles import cms_titles
-from medcode_spark.codes.validity import ever_valid
+from medcode_spark.codes.validity import ever_valid, is_icd
 from medcode_spark.records import Code
 from medcode_spark.sources.formats.cells import BadCell, Cells
 
@@ -22,6 +22,8 @@ def is_listed(code: Code) -> bool:
 @lru_cache(_REMEMBERED)
 def is_code(code: Code, written: str) -> bool:
     """Whether a value of its system's form is a code. One that no edition lists may be newer than our lists."""
+    if is_icd(code.system) and not code.code.strip("0."):  # a claim's filler for an empty field
+        return False
     if code.system == "ICD10CM":
         category, _, subdivision = code.code.partition(".")
         in_known_category = _SUBDIVISION.fullmatch(subdivision) and is_listed(Code(code.system, category))
@@ -41,7 +43,7 @@ def label_in(cells: Cells, column: str, system: str, *, trusted: bool = False) -
     """
     if (code := cells.code(column, system)) is None or is_code(code, cells.raw(column).strip()):
         return code
-    if trusted and any(map(str.isdigit, code.code[:2])):
+    if trusted and any(map(str.isdigit, code.code[:3])):
         return code
     raise BadCell(
         f"{column.upper()} is not an {system} code, though it has the form of one. Check the column and its system. "

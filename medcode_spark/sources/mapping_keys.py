@@ -31,7 +31,7 @@ def _encoding(name: str) -> str:
     try:
         "".encode(name)
     except LookupError:
-        raise ValueError(f"{name} is not an encoding, as utf-8, windows-1252 and utf-16 are") from None
+        raise ValueError(f"there is no encoding {name}. Common ones are utf-8, windows-1252 and utf-16") from None
     return name if codecs.lookup(name).name != "utf-8" else "utf-8-sig"
 
 
@@ -42,7 +42,9 @@ def _date_format(pattern: str) -> str:
             return pattern
     except (ValueError, re.error):
         pass
-    raise ValueError(f"{pattern} must give a year, a month and a day in the codes of strptime, as %d-%b-%y does")
+    raise ValueError(
+        f"the pattern {pattern} must give a year, a month and a day in the codes of strptime, as %d-%b-%y does"
+    )
 
 
 Column = Annotated[str, AfterValidator(lambda name: name.strip().lower())]

@@ -4,6 +4,7 @@ import pytest
 
 from medcode_spark.errors import InputError
 from medcode_spark.sources.brat import brat_source
+from tests.support.own_tables import write_workbook
 
 TEXT = "Neumonía\nbasal derecha.\nFiebre y TAC."
 ANNOTATIONS = """T1\tDisease 15 22;0 8\tderecha Neumonía
@@ -64,6 +65,16 @@ def test_files_as_people_save_them_read_as_clean_ones(tmp_path, text, annotation
     assert sorted(mentions(read(tmp_path, text=text, annotations=annotations))) == mentions(read(tmp_path))
 
 
+def test_offsets_may_count_a_byte_order_mark(tmp_path):
+    annotations = "T1\tD 5 9\tgout\n#1\tAnnotatorNotes T1\tM10.9\n"
+    assert mentions(read(tmp_path, text="\ufeffHas gout.", annotations=annotations)) == [("ICD10CM", "M10.9", ["gout"])]
+
+
+def test_titles_in_a_workbook(tmp_path):
+    titles = write_workbook(tmp_path / "titles.xlsx", Sheet=[["Code", "Title"], ["j189", "Neumonía"]])
+    assert [row["title"] for row in read(tmp_path, titles=titles) if row["kind"] == "title"] == ["Neumonía"]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -73,6 +84,7 @@ def test_files_as_people_save_them_read_as_clean_ones(tmp_path, text, annotation
         ({"annotations": ANNOTATIONS.replace("Notes T1", "Notes T9")}, "line 2: it refers to an entity"),
         ({"annotations": "T1\tA 0 8\tNeumonía\n"}, "No entity in .* has a code"),
         ({"system": "ICD9CM"}, "line 2: the code is not in the form of ICD9CM"),
+        ({"annotations": ANNOTATIONS.replace("j189", "asthma")}, "line 2: the code is not in the form of ICD10CM"),
         ({"system": "=cmd"}, "cannot name a code system"),
         ({"types": ["Diseases"]}, "no entity of the type Diseases"),
     ],
@@ -87,6 +99,8 @@ def test_bad_input_is_named(tmp_path, change, cause):
     [
         ([], "has no .txt files"),
         (["a.txt", "b.ann"], "b.ann has no .txt file"),
+        (["a.txt", "more/b.txt", "more/b.ann"], "more has .ann files"),
+        (["a.txt", "b.txt.gz", "b.ann.gz"], "is compressed"),
         (["train/a.txt", "dev/a.txt"], "Keep it in one split"),
         (["train/a.txt", "valid/b.txt", "valid/b.ann"], "valid has .ann files but is none of"),
     ],

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 
 import pytest
@@ -85,6 +86,15 @@ def test_a_damaged_gzip_file(tmp_path, change, cause):
     plain.unlink()
     with pytest.raises(InputError, match=f"NOTEEVENTS.csv.gz.*{cause}"):
         read(tmp_path)
+
+
+def test_an_optional_table_in_another_format_is_read_with_its_facts(tmp_path):
+    admissions = b"subject_id,hadm_id,admittime,dischtime,insurance,discharge_location\n7,100,2150-01-01,,Private,SNF"
+    (write_export(tmp_path) / "ADMISSIONS.csv.bz2").write_bytes(bz2.compress(admissions))
+    (tmp_path / "SERVICES.csv").write_text("hadm_id,transfertime,curr_service\n100,2150-01-01,CMED")
+    (stay,) = read(tmp_path)
+    facts = [stay[fact] for fact in ("encounter_class", "service", "payer", "discharge_status")]
+    assert facts == ["inpatient", "CMED", "Private", "SNF"]
 
 
 def test_a_missing_file(tmp_path):

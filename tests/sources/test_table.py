@@ -2,28 +2,11 @@ from datetime import datetime
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from medcode_spark.errors import InputError
-from medcode_spark.sources.formats.cells import BadCell, Cells
-from medcode_spark.sources.formats.dates import DateStyle
 from medcode_spark.sources.mimic4 import mimic4_source
-from medcode_spark.sources.omop import omop_source
 from medcode_spark.sources.screening import spoilt_numbers
-from medcode_spark.sources.table import table_source
-from tests.support.own_tables import CODES, MAPPING, NOTES, frame, write_tables
-
-
-def rows_of(source, *keys):
-    rows = [row for file in source.files for row in file.rows() if row["kind"] != "blank"]
-    if keys:
-        return [tuple(row.get(key) for key in keys) for row in rows]
-    return [{key: value for key, value in row.items() if key not in ("line", "written")} for row in rows]
-
-
-def read(mapping, *keys):
-    return rows_of(table_source(mapping), *keys)
+from tests.support.own_tables import CODES, MAPPING, NOTES, frame, read, rows_of, write_tables
 
 
 def test_each_row_is_loaded_or_set_aside_for_a_reason(tmp_path):
@@ -66,46 +49,6 @@ def test_codes_dotted_or_not_and_in_any_case(tmp_path):
         read(write_tables(tmp_path, codes=[(*row[:3], f" {row[3].replace('.', '').lower()} ") for row in CODES]))
         == clean
     )
-
-
-def time_of(text, order=None):
-    return Cells({"at": 0}, [text]).time("at", DateStyle(order))
-
-
-@given(
-    st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1)).map(
-        lambda moment: moment.replace(second=0, microsecond=0)
-    ),
-    st.sampled_from(
-        [
-            *(
-                (form, None)
-                for form in ("%Y-%m-%dT%H:%M:%S.000+01:00", "%Y%m%d %H%M", "%Y%m%d%H%M%S", "%Y/%m/%d %I:%M %p")
-            ),
-            *((form, None) for form in ("%d-%b-%Y %H:%M", "%B %d, %Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT")),
-            *(("%d.%m.%Y %H:%M", "dmy"), ("%d/%m/%Y %H:%M:%S", "dmy"), ("%m/%d/%Y %I:%M:%S %p", "mdy")),
-        ]
-    ),
-)
-def test_a_time_in_any_spelling(moment, spelling):
-    assert time_of(moment.strftime(spelling[0]), spelling[1]) == moment
-
-
-@pytest.mark.parametrize(
-    ("text", "order", "cause"),
-    [
-        ("03/04/2024", None, "either way round"),
-        ("13/04/2024", "mdy", "in the order mdy"),
-        ("03/04/24", "dmy", "no year of four digits"),
-        ("03/04/24 1530", "dmy", "no year of four digits"),
-        ("45355", None, "day number"),
-        ("March 2024", None, "lacks its day"),
-        ("Mr Zorblatt 1950", None, "not a date"),
-    ],
-)
-def test_a_time_in_doubt_is_refused(text, order, cause):
-    with pytest.raises(BadCell, match=cause):
-        time_of(text, order)
 
 
 def test_the_message_for_day_and_month_names_the_setting(tmp_path):
@@ -155,6 +98,10 @@ def test_a_list_of_systems_goes_by_spelling_unless_that_is_ambiguous(tmp_path):
         ({"encounters": MAPPING["encounters"] | {"table": "stays"}}, "either `path` or `table`"),
         ({"encounters": MAPPING["encounters"] | {"path": "none.csv"}}, "There is no file or folder"),
         ({"encounters": MAPPING["encounters"] | {"ended_at": "Left"}}, "lacks the column LEFT"),
+        ({"encoding": "ansi-ish"}, "encoding: there is no encoding ansi-ish"),
+        ({"date_format": "DD/MM/YYYY"}, "date_format.1: the pattern DD/MM/YYYY must give a year, a month and a day"),
+        ({"id_prefix": "a b"}, "no spaces"),
+        ({"codes": [("1", "1", "10", "Asthma")]}, "line 2: CODE is not an ICD10CM code"),
         ({"codes": [("1", "1", "SNOMED", "1")]}, "SET is none of 10, 9, cpt"),
     ],
 )
@@ -163,33 +110,64 @@ def test_a_bad_mapping(tmp_path, settings, cause):
         read(write_tables(tmp_path, **settings))
 
 
-def write_omop(folder):
-    tables = {
-        "NOTE": "note_id,person_id,note_date,note_text,visit_occurrence_id\n1,7,2024-03-04,Fever.,100",
-        "visit_occurrence": "visit_occurrence_id,person_id,visit_start_date,visit_end_date\n100,7,20240304,20240305",
-        "person": "person_id,gender_concept_id,year_of_birth\n7,8532,1950",
-        "condition_occurrence": "person_id,visit_occurrence_id,condition_source_value,condition_source_concept_id\n"
-        "7,100,R50.9,1\n7,100,4280,2\n7,100,386661006,0\n7,,I10,0",
-        "procedure_occurrence": "person_id,visit_occurrence_id,procedure_source_value\n7,100,99213\n7,100,0BH17EZ",
-    }
-    for name, text in tables.items():
-        (folder / f"{name}.csv").write_text(text)
-    return folder
+def test_a_code_that_says_null_is_told_from_an_empty_cell(tmp_path):
+    codes = [("100", "1", "10", code) for code in ("NULL", " \\N ", "")]
+    found = read(write_tables(tmp_path, codes=codes), "kind", "written")[-3:]
+    assert found == [("no_code", "NULL"), ("no_code", "\\N"), ("no_code", None)]
 
 
-def test_omop_takes_icd_source_codes_and_believes_the_concept_table(tmp_path):
-    rows = rows_of(omop_source(None, write_omop(tmp_path)), "kind", "code", "sex", "at")
-    assert rows[2] == ("patient", None, "F", datetime(1950, 1, 1))
-    expected = ["R50.9", "428.0", "other_system", "no_encounter", "other_system", "0BH17EZ"]
-    assert [code or kind for kind, code, *_ in rows[3:]] == expected
-    concepts = 'concept_id\tconcept_name\tdomain_id\tvocabulary_id\tx\n1\t"a\tc\tICD10CM\tx\n2\tb\tc\tLocal\tx\n'
-    (tmp_path / "CONCEPT.csv").write_text(concepts)
-    assert rows_of(omop_source(None, tmp_path), "kind")[3:5] == [("code",), ("other_system",)]
+@pytest.mark.parametrize("word", ["NULL", "null   ", "\\N", "nan", "None", "<NA>", "N/A"])
+def test_a_word_for_a_missing_value_is_no_text(tmp_path, word):
+    notes = [("1", "100", "7", "", "", word), ("2", "100", "7", "", "", f"{word} found")]
+    assert read(write_tables(tmp_path, notes=notes), "text", "text_length")[2:4] == [
+        (None, 0),
+        (f"{word} found", len(word) + 6),
+    ]
+
+
+def test_markup_is_converted(tmp_path):
+    notes = [("1", "100", "7", "", "", "<div>No fever</div><div>Hypokalemia</div>")]
+    assert read(write_tables(tmp_path, notes=notes), "text", "text_length")[2] == ("No fever\nHypokalemia", 20)
+
+
+def read_part(folder, part, rows, keys, *wanted):
+    (folder / "rows.csv").write_text(rows)
+    return read({part: {"path": str(folder / "rows.csv"), **keys}}, *wanted)
+
+
+def test_the_facts_of_a_stay(tmp_path):
+    rows = "stay,mrn,type,ward,plan,left\n1,7,Inpatient,Cardiology,Medicare,01\n2,7,ED,,NULL,20.0\n3,7,Day,,,\n"
+    keys = {"encounter_id": "stay", "patient_id": "mrn", "service": "ward", "payer": "plan", "discharge_status": "left"}
+    facts = ("encounter_class", "service", "payer", "discharge_status")
+    with pytest.raises(InputError, match=r"line 4: TYPE is not a value that we know.*values"):
+        read_part(tmp_path, "encounters", rows, keys | {"encounter_class": "type"})
+    classes = {"column": "type", "values": {"DAY": "outpatient"}}
+    assert read_part(tmp_path, "encounters", rows, keys | {"encounter_class": classes}, *facts) == [
+        ("inpatient", "Cardiology", "Medicare", "01"),
+        ("emergency", None, None, "20"),
+        ("outpatient", None, None, None),
+    ]
+
+
+def test_present_on_admission(tmp_path):
+    keys = {"encounter_id": "stay", "code": "dx", "system": "ICD10CM", "poa": "poa"}
+    rows = "stay,dx,poa\n" + "".join(f"1,I10,{poa}\n" for poa in ("Y", "no", "u", "W", "1", ""))
+    assert [poa for (poa,) in read_part(tmp_path, "billed_codes", rows, keys, "poa")] == [*"YNUW", None, None]
+    flags = keys | {"poa": {"column": "poa", "values": {"1": "Y", "0": "N"}}}
+    assert read_part(tmp_path, "billed_codes", "stay,dx,poa\n1,I10,1\n1,R05,0", flags, "poa") == [("Y",), ("N",)]
+
+
+def test_versions_are_compared_in_utc_to_the_microsecond(tmp_path):
+    keys = {"note_id": "id", "encounter_id": "id", "text": "body", "written_at": "at", "updated_at": "at"}
+    assert read_part(tmp_path, "notes", "id,at,body\n1,2024-11-03 01:30:00.25-05:00,x", keys, "at", "updated_at") == [
+        (datetime(2024, 11, 3, 1, 30), datetime(2024, 11, 3, 6, 30, 0, 250_000))
+    ]
 
 
 def test_mimic4_notes_and_split_files(tmp_path):
     tables = {
-        "hosp/admissions": "subject_id,hadm_id,admittime,dischtime\n7,100,2150-01-01,2150-01-02",
+        "hosp/admissions": "subject_id,hadm_id,admittime,dischtime,insurance\n7,100,2150-01-01,2150-01-02,Medicaid",
+        "hosp/services": "hadm_id,transfertime,curr_service\n100,2150-01-02,SURG\n100,2150-01-01,MED",
         "hosp/patients": "subject_id,gender,anchor_age,anchor_year,dod\n7,F,60,2148,",
         "hosp/diagnoses_icd": "subject_id,hadm_id,seq_num,icd_code,icd_version\n7,100,1,E8801,10",
         "hosp/procedures_icd": "subject_id,hadm_id,seq_num,icd_code,icd_version\n7,100,1,0066,9",
@@ -200,6 +178,7 @@ def test_mimic4_notes_and_split_files(tmp_path):
         (tmp_path / f"{name}.csv").write_text(text)
     pd.DataFrame({"_id": [100], "split": ["val"]}).to_feather(tmp_path / "split.feather")
     rows = rows_of(mimic4_source(tmp_path, splits=[tmp_path / "split.feather"]))
+    assert [rows[0][fact] for fact in ("encounter_class", "service", "payer")] == ["inpatient", "SURG", "Medicaid"]
     assert rows[1]["at"] == datetime(2088, 1, 1)
     assert [(row["system"], row["code"]) for row in rows[2:4]] == [("ICD10CM", "E88.01"), ("ICD9Proc", "00.66")]
     assert (rows[4]["category"], rows[4]["encounter_id"], rows[5]["split"]) == ("Radiology", "100", "dev")

@@ -1,7 +1,10 @@
 """A made-up hospital's own tables, and their mapping."""
 
+import openpyxl
 import pandas as pd
 import yaml
+
+from medcode_spark.sources.table import table_source
 
 MAPPING = {
     "name": "ward",
@@ -48,8 +51,34 @@ CODES = [
 ]
 
 
+def rows_of(source, *keys):
+    rows = [row for file in source.files for row in file.rows() if row["kind"] != "blank"]
+    if keys:
+        return [tuple(row.get(key) for key in keys) for row in rows]
+    return [{key: value for key, value in row.items() if key not in ("line", "written")} for row in rows]
+
+
+def read(mapping, *keys):
+    return rows_of(table_source(mapping), *keys)
+
+
 def frame(table, rows):
     return pd.DataFrame(list(rows), columns=COLUMNS[table])
+
+
+def write_workbook(file, **sheets):
+    """A cell is a value, or a pair of a value and its number format."""
+    workbook = openpyxl.Workbook()
+    workbook.remove(workbook.active)
+    for name, rows in sheets.items():
+        sheet = workbook.create_sheet(name)
+        for line, row in enumerate(rows, 1):
+            for column, cell in enumerate(row, 1):
+                value, shown = cell if isinstance(cell, tuple) else (cell, None)
+                written = sheet.cell(line, column, value)
+                written.number_format = shown or written.number_format
+    workbook.save(file)
+    return file
 
 
 def write_tables(folder, notes=NOTES, stays=STAYS, codes=CODES, **settings):

@@ -75,8 +75,8 @@ def _find_header(file: Location, lines: Iterator[str], parser: RowParser[Value])
         lacking.append(missing)
     if not lacking:
         raise InputError(f"{file} is empty: it has not even a header row. Export it again.")
-    closest = ", ".join(min(lacking, key=len)).upper()
-    raise InputError(f"{file} lacks the column {closest}. Export it with its header row.")
+    closest = min(lacking, key=len)
+    raise InputError(f"{file} lacks the column {', '.join(closest).upper()}. Export it with its header row.")
 
 
 def _rows(

@@ -2,7 +2,7 @@
 
 import lzma
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import IO
 
@@ -49,7 +49,7 @@ def open_text(file: Location, encoding: str = UTF_8) -> Iterator[IO[str]]:
         ) from None
 
 
-def read_lines(file: Location, encoding: str = UTF_8) -> Iterator[str]:
+def read_lines(file: Location, encoding: str = UTF_8) -> Generator[str, None, None]:
     """Each line with its line break. One past the limit is refused before the rest of it is read."""
     with open_text(file, encoding) as text:
         line, number = text.readline(MAX_LINE_CHARS + 1).removeprefix(BYTE_ORDER_MARK), 1
