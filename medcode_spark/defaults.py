@@ -7,3 +7,4 @@ MAX_FAILURE_RATE = 0.05
 # One round of Hyperband's four brackets for 27 epochs: 27 + 12 + 6 + 4 trials.
 TUNING_TRIALS, TUNING_EPOCHS = 49, 27
 PAPER_NAME, PAPER_SPLIT = "paper", "test"
+SYNTH_ADMISSIONS, SYNTH_CODES, SYNTH_WORDS, SYNTH_VOCABULARY, SYNTH_SEED = 1500, 50, 200, 3000, 0

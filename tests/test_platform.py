@@ -30,6 +30,13 @@ def test_the_bundles_jobs_fit_the_jobs_api_and_the_command_line():
             assert task["entry_point"] in project["scripts"]
 
 
+@pytest.mark.parametrize("launcher", sorted(REPOSITORY.glob("jobs/run_*.py")), ids=lambda file: file.stem)
+def test_a_launcher_runs_its_command(launcher, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [launcher.name, "--help"])
+    runpy.run_path(str(launcher), run_name="__main__")
+    assert f"Usage: medcode {launcher.stem.removeprefix('run_')} " in capsys.readouterr().out
+
+
 def test_the_example_mapping_is_valid():
     mapping, _ = read_definition(TableMapping, REPOSITORY / "conf/mapping.yaml", "mapping")
     assert mapping.billed_codes[0].systems == ["ICD10CM", "ICD10PCS"]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from medcode_spark import defaults
 from medcode_spark.cli import reports
 from medcode_spark.cli.options import (
     JsonOption,
@@ -20,10 +21,10 @@ from medcode_spark.cli.output import print_json, print_table
 
 
 def tune(
-    recipe: RecipeArgument = "mvc-rlda",
+    recipe: RecipeArgument = defaults.RECIPE,
     name: Annotated[str, typer.Option(help="The search's name. Repeat it to resume.")] = "tuning",
-    trials: Annotated[int, typer.Option(min=1, help="How many settings to try in all.")] = 49,
-    epochs: Annotated[int, typer.Option(min=1, help="The most that a trial trains.")] = 27,
+    trials: Annotated[int, typer.Option(min=1, help="How many settings to try in all.")] = defaults.TUNING_TRIALS,
+    epochs: Annotated[int, typer.Option(min=1, help="The most that a trial trains.")] = defaults.TUNING_EPOCHS,
     overrides: SetOption = None,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
@@ -42,14 +43,14 @@ def tune(
     rows = ([t.number, *(str(t.choices[key]) for key in names), t.state, *t.scores[-1:]] for t in result.trials)
     print_table(["trial", *names, "state", "held-out micro-F1"], rows)
     best = ", ".join(f"{key}={value}" for key, value in result.best.items())
-    print(f"Best{' on synthetic data' * result.synthetic}: {best}. Train it with:\n")
+    print(f"Best{' on synthetic data' if result.synthetic else ''}: {best}. Train it with:\n")
     print(f"  medcode train {shlex.quote(result.recipe)} --name NAME")
 
 
 def ablate(
-    recipe: RecipeArgument = "mvc-rlda",
+    recipe: RecipeArgument = defaults.RECIPE,
     name: Annotated[str, typer.Option(help="The whole model's name, which starts the others'.")] = "ablation",
-    split: SplitOption = "dev",
+    split: SplitOption = defaults.SPLIT,
     overrides: SetOption = None,
     report: ReportOption = None,
     lakehouse: LakehouseOption = None,
@@ -70,8 +71,8 @@ def ablate(
 
 
 def reproduce(
-    name: Annotated[str, typer.Option(help="What the models' names start with.")] = "paper",
-    split: SplitOption = "test",
+    name: Annotated[str, typer.Option(help="What the models' names start with.")] = defaults.PAPER_NAME,
+    split: SplitOption = defaults.PAPER_SPLIT,
     overrides: SetOption = None,
     report: ReportOption = None,
     lakehouse: LakehouseOption = None,

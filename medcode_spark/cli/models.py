@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from medcode_spark import defaults
 from medcode_spark.cli import reports
 from medcode_spark.cli.options import (
     JsonOption,
@@ -19,7 +20,7 @@ from medcode_spark.cli.output import print_json
 
 
 def embed(
-    recipe: RecipeArgument = "mvc-rlda",
+    recipe: RecipeArgument = defaults.RECIPE,
     overrides: SetOption = None,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
@@ -61,7 +62,7 @@ def train(
 
 def evaluate(
     models: Annotated[list[str], typer.Argument(help="Each a NAME, NAME@alias, NAME/version or folder.")],
-    split: SplitOption = "dev",
+    split: SplitOption = defaults.SPLIT,
     top: Annotated[int | None, typer.Option(min=1, help="Score only this many of the most frequent codes.")] = None,
     report: ReportOption = None,
     lakehouse: LakehouseOption = None,

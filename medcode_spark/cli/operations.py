@@ -18,6 +18,7 @@ from medcode_spark.cli.options import (
     session,
 )
 from medcode_spark.cli.output import print_json, print_rows, print_table
+from medcode_spark.defaults import MAX_FAILURE_RATE, PROMOTION_METRIC
 from medcode_spark.errors import MedcodeError
 
 
@@ -30,7 +31,9 @@ def code(
     min_score: MinScoreOption = None,
     part_chars: Annotated[int | None, typer.Option(min=1, help="Commit after this much text.")] = None,
     allow_unreadable: Annotated[bool, typer.Option("--allow-unreadable", help="Code text of unknown words.")] = False,
-    max_failure_rate: Annotated[float, typer.Option(min=0, max=1, help="Above it, the exit status is 1.")] = 0.05,
+    max_failure_rate: Annotated[
+        float, typer.Option(min=0, max=1, help="Above it, the exit status is 1.")
+    ] = MAX_FAILURE_RATE,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -53,7 +56,7 @@ def code(
     )
     (print_json if as_json else reports.show_coding)(summary)
     if summary.status == "too_many_failures":
-        hint = " The model knows too few of their words: is it for this language?" * bool(summary.unreadable)
+        hint = " The model knows too few of their words: is it for this language?" if summary.unreadable else ""
         raise MedcodeError(
             f"{summary.failed:,} encounters failed and {summary.unreadable:,} were unreadable, which is above "
             f"--max-failure-rate {max_failure_rate}.{hint} The others are stored; `coded_encounters` lists these."
@@ -79,7 +82,7 @@ def runs(
 def promote(
     model: Annotated[str, typer.Argument(help="The candidate: NAME/version, or NAME for its latest.")],
     split: Annotated[str | None, typer.Option(help="Default: test, or dev where there is none.")] = None,
-    metric: Annotated[str, typer.Option(help="What must not be worse.")] = "micro_f1",
+    metric: Annotated[str, typer.Option(help="What must not be worse.")] = PROMOTION_METRIC,
     rollback: Annotated[bool, typer.Option("--rollback", help="Undo this name's last promotion.")] = False,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,

@@ -58,7 +58,7 @@ def print_rows(rows: "DataFrame", *, as_json: bool) -> None:
         objects = numbered.select(F.to_json(F.struct(*members), {"ignoreNullFields": "false"}))
         print("[", end="")
         for index, (text,) in enumerate(objects.toLocalIterator()):
-            print(",\n" * bool(index) + text, end="")
+            print(f",\n{text}" if index else text, end="")
         print("]")
         return
     nested = ("array", "struct", "map")

@@ -74,7 +74,7 @@ def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
         [
             f"{run['started_at']:%Y-%m-%d %H:%M}",
             run["model"],
-            run["status"] + ", drift" * bool(run["drift"]),
+            f"{run['status']}, drift" if run["drift"] else run["status"],
             *(run[name] for name in names),
             *(
                 None if run["encounters_a_second"] is None else f"{run[name]:.1f}"
@@ -125,7 +125,7 @@ def show_evaluation(result: "Evaluation", *, modes: bool = True) -> None:
 
 def show_comparison(results: Sequence["Evaluation"]) -> None:
     names = ("micro_f1_at_half", "micro_f1", "macro_f1", "pr_auc", "precision_at_8", "map")
-    print(f"On the {results[0].split} split" + " of SYNTHETIC data" * any(result.synthetic for result in results))
+    print(f"On the {results[0].split} split" + (" of SYNTHETIC data" if any(one.synthetic for one in results) else ""))
     rows = ([one.model, one.encounters, *(one.metrics[name] for name in names)] for one in results)
     print_table(["model", "encounters", *names], rows)
     for caveat in dict.fromkeys(result.caveat for result in results if result.caveat):

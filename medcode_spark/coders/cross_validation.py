@@ -27,10 +27,8 @@ def choose_threshold(
     also have the worst evidence."""
     right, gold = are_right(scores, labels, cases), sum(len(case.codes) for case in cases)
     f1 = np.array([2 * right[scores.data >= at].sum() / max(gold + (scores.data >= at).sum(), 1) for at in _THRESHOLDS])
-    threshold, accumulator = (
-        round(float(np.quantile(_THRESHOLDS[f1 >= f1.max() - _F1_TOLERANCE], _THRESHOLD_QUANTILE)), 3),
-        TaskAccumulator(),
-    )
+    threshold = round(float(np.quantile(_THRESHOLDS[f1 >= f1.max() - _F1_TOLERANCE], _THRESHOLD_QUANTILE)), 3)
+    accumulator = TaskAccumulator()
     for case, (found, values) in zip(cases, score_rows(scores), strict=True):
         order = np.argsort(-values, kind="stable")
         ranked = [labels[label] for label in found[order].tolist()]

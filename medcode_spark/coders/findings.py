@@ -1,4 +1,4 @@
-"""The scores of a coder that finds a few codes in a text, and says nothing of all the others."""
+"""The scores of a coder that finds a few codes in a text, and gives no score to the others."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

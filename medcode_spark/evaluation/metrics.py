@@ -43,7 +43,7 @@ class MetricAccumulator:
         }
         sizes = [_BINS, _BINS, len(codes), *[2 * len(codes)] * 2, *[len(self._groups)] * 2, len(_RANKS), 1]
         self.totals = np.zeros(sum(sizes))
-        """Add another tally's totals to these to merge the two."""
+        """Add another accumulator's totals to these to merge the two."""
         (
             self._gold_by_bin,
             self._scores_by_bin,

@@ -45,7 +45,7 @@ def worth_ranking(ranked: Sequence[Code], scores: Sequence[float], least_total: 
 
 
 class TaskAccumulator:
-    """Sums over cases, so that the tallies of several tasks merge."""
+    """Sums over cases, so that the accumulators of several tasks merge."""
 
     def __init__(self, known: Collection[Code] | None = None, seen: Collection[Code] | None = None) -> None:
         """`known` are the codes of the train and dev splits, and `seen` those that the model was trained on."""

@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from medcode_spark.coders.mvc.ablations import SUMMARIES, ablations
 from medcode_spark.coders.mvc.settings import MvcRecipe
 from medcode_spark.coders.recipes import RecipeLike, load_recipe
+from medcode_spark.defaults import RECIPE, SPLIT
 from medcode_spark.errors import MedcodeError
 from medcode_spark.experiments.train_once import train_once
 from medcode_spark.inference.assessment import Evaluation, require_split
@@ -16,8 +17,9 @@ from medcode_spark.lakehouse.cases import is_readable
 from medcode_spark.lakehouse.encounters import readable_notes
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.evaluate import compare, report_file
+from medcode_spark.pipelines.evaluate import compare
 from medcode_spark.registry.store import check_name
+from medcode_spark.report.publish import report_file
 from medcode_spark.storage import PathLike
 
 
@@ -32,14 +34,27 @@ class Ablation:
 def ablate(
     spark: SparkSession,
     lakehouse: LakehouseLike,
-    recipe: RecipeLike = "mvc-rlda",
+    recipe: RecipeLike = RECIPE,
     *,
     name: str,
     settings: Mapping[str, Any] | None = None,
-    split: str = "dev",
+    split: str = SPLIT,
     report: PathLike | None = None,
 ) -> Ablation:
-    """Registers `NAME` and a `NAME-no-PART` for each part. A second run goes on where the first stopped."""
+    """Train MVC whole and without each of its parts. A second run goes on where the first stopped.
+
+    Args:
+        spark: The session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        recipe: A shipped MVC recipe's name, or a YAML file.
+        name: The whole model's name. The others are registered as `NAME-no-PART`.
+        settings: Values that override the recipe's.
+        split: The split to score.
+        report: The report's HTML file. By default it goes to the lakehouse's `reports` folder.
+
+    Returns:
+        The evaluation of the whole model and of each ablation, and the parts that were skipped.
+    """
     whole, tables = load_recipe(recipe, settings), Tables(spark, Lakehouse.at(lakehouse).require())
     if not isinstance(whole, MvcRecipe):
         raise MedcodeError(f"The ablation takes parts out of MVC, and this recipe is {whole.kind}.")

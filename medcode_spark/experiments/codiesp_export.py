@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from medcode_spark.codes.systems import PROCEDURE_SYSTEMS
+from medcode_spark.defaults import SPLIT
 from medcode_spark.errors import MedcodeError
 from medcode_spark.evaluation.task import DEPTH, worth_ranking
 from medcode_spark.experiments.codiesp_files import code_line, mention_line
@@ -40,11 +41,24 @@ def export_codiesp(
     model: PathLike,
     folder: PathLike,
     *,
-    split: str = "dev",
+    split: str = SPLIT,
     assigned_only: bool = False,
     overwrite: bool = False,
 ) -> ExportSummary:
-    """D and P hold each case's codes best first. X holds the assigned ones, each with its best evidence."""
+    """Write a split's CodiEsp files. D and P rank each case's codes, and X has the assigned ones with evidence.
+
+    Args:
+        spark: The session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        model: `NAME`, `NAME@alias`, `NAME/version` or a model's folder.
+        folder: Where the three files go.
+        split: The split to code.
+        assigned_only: Leave unassigned codes out of D and P, which suits F1 and not MAP.
+        overwrite: Replace files of the same names.
+
+    Returns:
+        The number of cases, and of rows in each file.
+    """
     place = Lakehouse.at(lakehouse).require()
     files = {letter: Location.of(folder) / f"{split}{letter}.tsv" for letter in "DPX"}
     if not overwrite and (taken := [file for file in files.values() if file.exists()]):

@@ -26,7 +26,16 @@ class SubtaskScores:
 
 
 def score(gold: PathLike, predictions: PathLike, *, valid_codes: Sequence[PathLike] = ()) -> dict[str, SubtaskScores]:
-    """By subtask: D, P or X. Takes two files, or two folders with files of the same names."""
+    """Score CodiEsp submission files. It needs no Spark.
+
+    Args:
+        gold: A gold file such as `dev/devD.tsv`, or its folder.
+        predictions: A submission file, or a folder of them named as the gold files are.
+        valid_codes: Files that list the valid codes. If any is given, other codes are dropped.
+
+    Returns:
+        The task's official scores and ours, by subtask: `D`, `P` or `X`.
+    """
     theirs, ours = Location.of(gold), Location.of(predictions)
     if theirs.is_folder():
         named = [file for file in theirs.children() if _GOLD_NAME.fullmatch(file.name)]

@@ -36,9 +36,8 @@ def search(
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     pruner = optuna.pruners.HyperbandPruner(1, epochs, _ETA)
-    study = optuna.create_study(
-        study_name=f"seed-{seed}", direction="maximize", pruner=pruner
-    )  # its name deals brackets
+    # Optuna assigns trials to brackets by the study's name.
+    study = optuna.create_study(study_name=f"seed-{seed}", direction="maximize", pruner=pruner)
     optuna.logging.set_verbosity(verbosity)
     distributions = {key: optuna.distributions.CategoricalDistribution(values) for key, values in space.items()}
     for number in range(count):

@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from medcode_spark.coders.recipes import load_each, load_recipe
+from medcode_spark.defaults import PAPER_NAME, PAPER_SPLIT
 from medcode_spark.experiments import paper
 from medcode_spark.experiments.statistics import describe_splits
 from medcode_spark.experiments.train_once import train_once
@@ -16,10 +17,10 @@ from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, task_count, w
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot, Tables
-from medcode_spark.pipelines.evaluate import publish, report_file
 from medcode_spark.progress import log
 from medcode_spark.registry.store import check_name
 from medcode_spark.report.page import Cell, ReportTable
+from medcode_spark.report.publish import publish, report_file
 from medcode_spark.storage import PathLike
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.training.datasets.sharded import TrainingDataset
@@ -55,12 +56,24 @@ def reproduce(
     spark: SparkSession,
     lakehouse: LakehouseLike,
     *,
-    name: str = "paper",
+    name: str = PAPER_NAME,
     settings: Mapping[str, Any] | None = None,
-    split: str = "test",
+    split: str = PAPER_SPLIT,
     report: PathLike | None = None,
 ) -> Reproduction:
-    """A setting goes to each recipe that has it. A second run goes on where the first stopped."""
+    """Run the experiments of the MVC-RLDA paper's Table 3. A second run goes on where the first stopped.
+
+    Args:
+        spark: The session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        name: What the models' names start with.
+        settings: Overrides, each for every recipe that has that setting.
+        split: The split to score.
+        report: The report's HTML file. By default it goes to the lakehouse's `reports` folder.
+
+    Returns:
+        Our figures beside the paper's, with a caveat if the data or the settings differ from its own.
+    """
     tables, file = Tables(spark, Lakehouse.at(lakehouse).require()), report_file(report)
     shipped = [load_recipe(one.recipe, paper.SETS[one.set]) for one in paper.TABLE_3]
     recipes = dict(zip(paper.TABLE_3, load_each(shipped, settings or {}, "reproduce"), strict=True))
@@ -82,7 +95,7 @@ def reproduce(
         top_codes.append(_row(one, own.evaluation.metrics, paper.TOP_CODES, one.top_codes))
 
     same_data = all(abs(row.ours["encounters"] / row.paper["encounters"] - 1) < 0.01 for row in sets)
-    changed = sorted(set(settings or {}) - _HOW_IT_IS_RUN) + ["the split"] * (split != "test")
+    changed = sorted(set(settings or {}) - _HOW_IT_IS_RUN) + ([] if split == PAPER_SPLIT else ["the split"])
     caveat = f"This run differs from the paper's in {', '.join(changed)}." if changed else None
     if own.evaluation.synthetic or not same_data:
         kind = "synthetic" if own.evaluation.synthetic else "not MIMIC-III in its published split"

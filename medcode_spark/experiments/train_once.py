@@ -9,14 +9,16 @@ from medcode_spark.registry.lookup import open_registry
 from medcode_spark.training.recipe import Recipe
 from medcode_spark.training.runs import Run
 
-# Nightly coding can add titles, and no result turns on those.
+# Nightly coding can add titles, and no result depends on those.
 _DECISIVE_TABLES = ("notes", "encounters", "billed_codes", "subsets")
 
 
 def train_once(tables: Tables, recipe: Recipe, name: str) -> str:
     """`NAME/version` of a model with these settings and today's data: an existing one, a resumed one or a new one."""
     place, described = tables.lakehouse, recipe.model_dump(mode="json")
-    versions = tables.snapshot(_DECISIVE_TABLES + ("decisions",) * described["use_decisions"]).versions.items()
+    versions = tables.snapshot(
+        [*_DECISIVE_TABLES, "decisions"] if recipe.use_decisions else _DECISIVE_TABLES
+    ).versions.items()
     try:
         model, folder = open_registry(place).resolve(f"{name}@latest")
         manifest = read_manifest(folder)

@@ -46,7 +46,20 @@ def tune(
     trials: int = defaults.TUNING_TRIALS,
     epochs: int = defaults.TUNING_EPOCHS,
 ) -> Tuning:
-    """A second run with the same name goes on where the first stopped, on the same table versions."""
+    """Search MVC's kernel sizes, filters and regulariser with Hyperband.
+
+    Args:
+        spark: The session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        recipe: A shipped MVC recipe's name, or a YAML file.
+        name: The search's name. A second run with it goes on where the first stopped, on the same table versions.
+        settings: Values that override the recipe's.
+        trials: How many settings to try in all.
+        epochs: The most epochs that a trial trains.
+
+    Returns:
+        Every trial, the best settings, and a recipe file that has them.
+    """
     from medcode_spark.coders.mvc.training import fit  # torch takes seconds to import
     from medcode_spark.training.networks import check_engine
     from medcode_spark.training.word_networks import WordShards

@@ -98,9 +98,8 @@ def assess(
         uses[row.split][Code(row.system, row.code)] = row["count"]
     training = sum((uses[name] for name in manifest.splits), Counter[Code]())
     quartiles = F.array_distinct(F.percentile_approx("chars", [0.25, 0.5, 0.75]))
-    chars, cuts, synthetic = encounters.agg(F.sum("chars"), quartiles, F.max(F.col("source") == "synthetic")).collect()[
-        0
-    ]
+    totals = encounters.agg(F.sum("chars"), quartiles, F.max(F.col("source") == "synthetic"))
+    chars, cuts, synthetic = totals.collect()[0]
     known = {*uses["train"], *uses["dev"]}
     make_evaluator = partial(
         Evaluator, lacked=lacked, known=known, seen=set(training), only=only and set(only), cuts=cuts
@@ -109,7 +108,7 @@ def assess(
     log.info("Scoring %s on %s", name, split)
     ids = encounters.select("encounter_id", "patient_id")
     inputs = with_notes(ids, notes, manifest.categories, task_count(spark, chars))
-    if among and manifest.categories:  # one that it has nothing to read in is all misses
+    if among and manifest.categories:  # an encounter with no note of these categories counts as all misses
         inputs = inputs.unionByName(ids.join(with_text, "encounter_id", "anti"), allowMissingColumns=True)
     total = make_evaluator(loaded)
     with session_settings(spark, ARROW_BATCH_LIMITS):

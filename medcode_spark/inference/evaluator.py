@@ -55,7 +55,7 @@ class Evaluator:
         return b"".join(totals.tobytes() for totals in self._totals), json.dumps(self.task.sums)
 
     def merge(self, totals: bytes, sums: str) -> None:
-        """Adds what another judge exported."""
+        """Adds what another evaluator exported."""
         parts = np.split(np.frombuffer(totals), np.cumsum([own.size for own in self._totals])[:-1])
         for own, part in zip(self._totals, parts, strict=True):
             own += part.reshape(own.shape)

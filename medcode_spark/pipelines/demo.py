@@ -55,6 +55,16 @@ class DemoResult:
 
 
 def demo(spark: SparkSession, lakehouse: LakehouseLike, *, admissions: int = ADMISSIONS) -> DemoResult:
+    """Ingest, train, code, evaluate and build a cohort, on a synthetic hospital.
+
+    Args:
+        spark: The session.
+        lakehouse: A lakehouse that is new or holds only synthetic encounters.
+        admissions: The size of the hospital.
+
+    Returns:
+        Each step's summary, and one encounter's codes with their evidence.
+    """
     place = Lakehouse.at(lakehouse)
     if place.exists() and sql(spark, place, "SELECT 1 FROM encounters WHERE source != 'synthetic'").take(1):
         raise MedcodeError(f"{place} holds real encounters. Give the demo a lakehouse of its own with --lakehouse.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from medcode_spark.defaults import PROMOTION_METRIC
 from medcode_spark.errors import MedcodeError
 from medcode_spark.evaluation.bootstrap import interval
 from medcode_spark.inference.assessment import ASSESSED_TABLES, assess, require_split
@@ -37,9 +38,25 @@ class Promotion:
 
 
 def promote(
-    spark: SparkSession, lakehouse: LakehouseLike, candidate: str, *, split: str | None = None, metric: str = "micro_f1"
+    spark: SparkSession,
+    lakehouse: LakehouseLike,
+    candidate: str,
+    *,
+    split: str | None = None,
+    metric: str = PROMOTION_METRIC,
 ) -> Promotion:
-    """`split` defaults to test, or to dev where there is none. A bare name means its latest version."""
+    """Make a version the champion if it is no worse on the patients that neither model was trained on.
+
+    Args:
+        spark: The session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        candidate: `NAME/version`, or `NAME` for its latest version.
+        split: By default test, or dev where there is no test split.
+        metric: The metric that must not be worse, one of `METRICS`.
+
+    Returns:
+        Whether it was promoted, both scores, and a 95% interval for the gain.
+    """
     place = Lakehouse.at(lakehouse).require()
     if metric not in METRICS:
         raise MedcodeError(f"--metric must be one of {', '.join(METRICS)}.")
@@ -79,5 +96,13 @@ def promote(
 
 
 def roll_back(lakehouse: LakehouseLike, name: str) -> str:
-    """Gives the title back to the version that the champion replaced, and returns that. It needs no Spark."""
+    """Make the version that the champion replaced the champion again. It needs no Spark.
+
+    Args:
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        name: The model's name.
+
+    Returns:
+        That version, as `NAME/version`.
+    """
     return open_registry(Lakehouse.at(lakehouse).require()).roll_back(name)

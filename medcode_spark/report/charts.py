@@ -75,10 +75,8 @@ def by_frequency(series: Mapping[str, pd.DataFrame], edges: np.ndarray, label: s
     codes = pd.concat([frame["codes"] for frame in series.values()], axis=1).max(axis=1).sort_index()
     starts = np.ceil(edges).astype(int).tolist()
     spans = [(starts[at], max(starts[at], starts[at + 1] - 1)) for at in codes.index]
-    names = [
-        f"{low}" + f"-{high}" * (high > low) + f"\n({count:,.0f})"
-        for (low, high), count in zip(spans, codes, strict=True)
-    ]
+    ranges = [f"{low}-{high}" if high > low else f"{low}" for low, high in spans]
+    names = [f"{text}\n({count:,.0f})" for text, count in zip(ranges, codes, strict=True)]
     for axes, (column, title) in zip(
         figure.subplots(2, sharex=True, sharey=True),
         {"f1_at_half": "At 0.5", "f1": "At the tuned threshold"}.items(),

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import IO
 
+from medcode_spark import defaults
 from medcode_spark.codes.titles import cms_titles
 from medcode_spark.errors import MedcodeError
 from medcode_spark.records import SYNTHETIC_MARKER
@@ -48,9 +49,27 @@ class _Table:
 
 
 def write_hospital(
-    folder: PathLike, *, admissions: int, codes: int = 50, words: int = 200, vocabulary: int = 3000, seed: int = 0
+    folder: PathLike,
+    *,
+    admissions: int = defaults.SYNTH_ADMISSIONS,
+    codes: int = defaults.SYNTH_CODES,
+    words: int = defaults.SYNTH_WORDS,
+    vocabulary: int = defaults.SYNTH_VOCABULARY,
+    seed: int = defaults.SYNTH_SEED,
 ) -> dict[str, int]:
-    """Returns each file's rows. `words` is the mean for an admission, and `vocabulary` counts the filler words."""
+    """Write a synthetic hospital in MIMIC-III's format.
+
+    Args:
+        folder: Where the files go.
+        admissions: How many admissions to make up.
+        codes: How many distinct ICD-9 codes they have.
+        words: The mean number of words in an admission.
+        vocabulary: How many distinct filler words there are.
+        seed: The same seed gives the same files.
+
+    Returns:
+        The number of rows in each file.
+    """
     target = Location.of(folder)
     hospital = Hospital(codes=codes, words=words, vocabulary=vocabulary, seed=seed)
     theirs = [file for file in target.children() if file.name.upper().partition(".")[0] in _HEADERS]

@@ -17,7 +17,7 @@ def epoch_batches(
     """Exactly `steps` batches that hold each example once. A short shard ends in empty batches.
 
     Each window of examples is sorted by length and cut into batches, which all ranks shuffle alike.
-    So at any step the ranks hold about as many tokens each, without a word between them.
+    So at any step the ranks hold about as many tokens each, without having to communicate.
     """
     own = np.random.default_rng([seed, rank, 0])
     examples = (

@@ -38,14 +38,10 @@ class Run:
     @classmethod
     def latest(cls, parent: Location, recipe: dict[str, Any]) -> "Run | None":
         for folder in reversed(parent.children()):
-            if (folder / "run.json").exists() and (
-                run := cls(folder, **(folder / "run.json").read_json())
-            ).checkpoint.exists():
-                changed = [
-                    key for key, value in run.recipe.items() if key not in _MAY_CHANGE and recipe.get(key) != value
-                ]
-                if changed:
-                    earlier = ", ".join(f"{key}={run.recipe.get(key)}" for key in changed)
+            record = folder / "run.json"
+            if record.exists() and (run := cls(folder, **record.read_json())).checkpoint.exists():
+                fixed = {key: value for key, value in run.recipe.items() if key not in _MAY_CHANGE}
+                if earlier := ", ".join(f"{key}={value}" for key, value in fixed.items() if recipe.get(key) != value):
                     raise MedcodeError(f"The unfinished run had {earlier}. Resume with that, or leave out --resume.")
                 return run
         return None

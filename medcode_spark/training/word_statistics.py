@@ -1,4 +1,4 @@
-"""What the notes teach about words, without any labels."""
+"""Word frequencies, spellings and clusters from the training notes."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ class WordStatistics:
 
 
 def _cluster(texts: list[list[str]], seed: int) -> dict[str, list[int]]:
-    """Words that keep the same company, by k-means on word2vec."""
+    """Words that occur in similar contexts, by k-means on word2vec."""
     model = Word2Vec(vector_size=64, window=3, min_count=3, sg=1, negative=4, sample=1e-4, workers=1, seed=seed)
     model.build_vocab(texts)
     if len(model.wv) < max(_CLUSTERS):

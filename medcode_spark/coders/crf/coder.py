@@ -1,13 +1,15 @@
-"""The CRF as a coder, and its files. A CRF marks mentions, and the nearest training mentions name them."""
+"""The CRF as a coder, and its files. A CRF tags mentions, and the nearest training mentions give their codes."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pycrfsuite
 from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
 
 from medcode_spark.coders.crf.parts_of_speech import PosTagger
 from medcode_spark.coders.crf.settings import SavedCrf
@@ -57,35 +59,29 @@ class CrfFeatures:
 
 
 class Normaliser:
-    """Nearest neighbours by tf-idf over runs of three letters."""
+    """Gives a mention the codes of the nearest training mentions, by tf-idf over runs of three letters."""
 
     def __init__(self, mentions: Sequence[tuple[str, int, int]]) -> None:
         """Each is a text, its label, and how often it had that label."""
         texts, self._labels, self._uses = (np.array(column) for column in zip(*mentions, strict=True))
-        spread = Counter(gram for text in texts for gram in _grams(text))
-        self._numbers = {gram: number for number, gram in enumerate(spread)}
-        self._weights = np.log(1 + len(texts) / np.array([*spread.values(), 1]))  # the last is for an unknown one
-        self._known = self._vectors(texts.tolist()).T.tocsr()
+        self._trigrams = CountVectorizer(analyzer="char_wb", ngram_range=(3, 3), lowercase=False, binary=True)
+        present = csr_array(self._trigrams.fit_transform(texts))
+        self._idf = np.log1p(len(texts) / present.sum(0))
+        self._known = normalize(present * self._idf).T.tocsr()
 
-    def name(self, text: str) -> dict[int, float]:
-        """Labels with their chances, which shrink as the nearest mention gets less alike."""
-        likeness = (self._vectors([text])[:, :-1] @ self._known[:-1]).toarray()[0]
-        nearest = np.argsort(-likeness, kind="stable")[:_NEIGHBOURS]
-        votes = self._uses[nearest] * likeness[nearest] ** _SHARPNESS
-        probabilities: dict[int, float] = defaultdict(float)
-        for row, vote in zip(nearest[votes > 0], votes[votes > 0], strict=True):
-            probabilities[int(self._labels[row])] += vote / votes.sum() * min(likeness[row], 1) ** 3
-        return probabilities
-
-    def _vectors(self, texts: Sequence[str]) -> csr_array:
-        rows = [[self._numbers.get(gram, len(self._numbers)) for gram in _grams(text)] for text in texts]
-        values = [self._weights[row] / np.linalg.norm(self._weights[row]) for row in rows]
-        parts = np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-        return csr_array(parts, (len(rows), len(self._weights)))
-
-
-def _grams(text: str) -> list[str]:
-    return sorted({f" {word} "[at : at + 3] for word in text.split() for at in range(len(word))})
+    def normalise(self, texts: Sequence[str]) -> Iterator[dict[int, float]]:
+        """For each text, labels with their probabilities, which fall with the similarity of the nearest mentions."""
+        vectors, trigrams_of = csr_array(self._trigrams.transform(texts)), self._trigrams.build_analyzer()
+        # A trigram that training never had makes a text less like every known one, as the rarest known trigram would.
+        unknown = [len(set(trigrams_of(text))) for text in texts] - vectors.sum(1)
+        lengths = np.sqrt(vectors @ self._idf**2 + unknown * np.log1p(len(self._labels)) ** 2)
+        for similarity in (vectors * self._idf @ self._known).toarray() / lengths[:, None]:
+            nearest = np.argsort(-similarity, kind="stable")[:_NEIGHBOURS]
+            votes = self._uses[nearest] * similarity[nearest] ** _SHARPNESS
+            probabilities: dict[int, float] = defaultdict(float)
+            for row, vote in zip(nearest[votes > 0], votes[votes > 0], strict=True):
+                probabilities[int(self._labels[row])] += vote / votes.sum() * min(similarity[row], 1) ** 3
+            yield probabilities
 
 
 class MentionTagger:
@@ -94,8 +90,8 @@ class MentionTagger:
         self._tagger.open_inmemory(model)
         self._tags = set(self._tagger.labels())
 
-    def mark(self, sentence: list[list[str]]) -> dict[range, float]:
-        """Runs of words that are likely, or else just possibly, in a mention, with their mean chance."""
+    def tag(self, sentence: list[list[str]]) -> dict[range, float]:
+        """Runs of words that are likely, or else just possibly, in a mention, with their mean probability."""
         self._tagger.set(sentence)
         begins, continues = (
             np.array([self._tagger.marginal(tag, at) if tag in self._tags else 0 for at in range(len(sentence))])
@@ -122,18 +118,18 @@ class CrfCoder:
         return SparseScored.of([best_mentions(self._mentions(one)) for one in encounters], len(self.labels))
 
     def _mentions(self, encounter: Encounter) -> Iterator[tuple[int, float, Evidence]]:
-        named: dict[tuple[Normaliser, str], dict[int, float]] = {}
         for passage in passages_of(encounter):
-            described = self.features.sentences(passage, self.features.forms(passage))
-            for sentence, features in zip(passage.sentences, described, strict=True):
-                for tagger, normaliser in self.models:
-                    for run, probability in tagger.mark(features).items():
-                        positions = sentence[run.start : run.stop]
-                        key = normaliser, " ".join(passage.words[positions.start : positions.stop])
-                        if key not in named:
-                            named[key] = normaliser.name(key[1])
-                        place = passage.evidence(positions)
-                        yield from ((label, probability * share, place) for label, share in named[key].items())
+            described = list(self.features.sentences(passage, self.features.forms(passage)))
+            for tagger, normaliser in self.models:
+                mentions = [
+                    (sentence[run.start : run.stop], probability)
+                    for sentence, features in zip(passage.sentences, described, strict=True)
+                    for run, probability in tagger.tag(features).items()
+                ]
+                texts = [" ".join(passage.words[words.start : words.stop]) for words, _ in mentions]
+                for (words, probability), labels in zip(mentions, normaliser.normalise(texts), strict=False):
+                    place = passage.evidence(words)
+                    yield from ((label, probability * share, place) for label, share in labels.items())
 
 
 def pack(

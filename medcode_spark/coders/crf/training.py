@@ -1,4 +1,4 @@
-"""Trains, for each code system, a CRF that marks mentions, and gathers the mentions that name them."""
+"""Trains, for each code system, a CRF that tags mentions, and gathers the training mentions for the normaliser."""
 
 import tempfile
 from collections import Counter
@@ -28,7 +28,7 @@ def train(corpus: Corpus, recipe: CrfRecipe, run: RunContext) -> Trained:
     pipeline = recipe.pos_tagger
     if pipeline == "auto":
         pipeline = installed_pipeline([word for _, one in passages for word in one.words][:_WORDS_TO_TELL_A_LANGUAGE])
-    log.info("Parts of speech: %s", pipeline or "none, for want of a spaCy pipeline")
+    log.info("Parts of speech: %s", pipeline or "none, because no spaCy pipeline fits")
     features = CrfFeatures(words.clusters, PosTagger(pipeline) if pipeline else None)
     read = [(case, passage, features.forms(passage), passage.locate(case.mentions)) for case, passage in passages]
     uses = ((case.patient_id, (form for own in forms for form in own)) for case, _, forms, _ in read)
@@ -58,7 +58,7 @@ def train(corpus: Corpus, recipe: CrfRecipe, run: RunContext) -> Trained:
         systems=corpus.systems,
         threshold=recipe.threshold,
         settings=settings,
-        requirements=("python-crfsuite",),
+        requirements=("python-crfsuite", "scikit-learn"),
         holds_annotated_mentions=True,
         labels=tuple(labels),
         descriptions=tuple(map(corpus.title, labels)),
@@ -67,8 +67,8 @@ def train(corpus: Corpus, recipe: CrfRecipe, run: RunContext) -> Trained:
 
 
 def _tags(words: int, mentions: Sequence[list[int]]) -> list[str]:
-    """A chain holds no overlaps and no gaps. So a short gap is bridged, a mention with a long one is left out, and
-    of two that overlap the longer stays."""
+    """BIO tags cannot express overlaps or gaps. So a short gap is bridged, a mention with a long one is left out,
+    and of two that overlap the longer stays."""
     tags = [OUTSIDE] * words
     for positions in sorted(mentions, key=lambda span: (-len(span), span)):
         first, stop = positions[0], positions[-1] + 1

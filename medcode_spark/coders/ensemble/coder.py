@@ -28,7 +28,7 @@ def side_by_side(rows: Sequence[ScoreRow]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def inputs_of(scores: np.ndarray) -> np.ndarray:
-    """Each member's logit, and whether it was silent: silence from a coder that lacks the code says little."""
+    """Each member's logit, and whether it gave no score, which says little if the member lacks the code."""
     return np.hstack([logit(scores.clip(_LEAST_SCORE, 1 - _LEAST_SCORE)), scores == 0, np.ones((len(scores), 1))])
 
 
@@ -47,9 +47,9 @@ class EnsembleCoder:
                 [(ours[found], values) for ours, (found, values) in zip(self.numbers, own, strict=True)]
             )
             combined = expit((inputs_of(scores) * self.weights).sum(1)).astype(np.float32)
-            # The weightiest member that saw anything is the one to point to it.
-            witnesses = ((scores > 0) * (1 + np.abs(self.weights[: len(scored)]))).argmax(1)
-            findings.append(Findings(labels, combined, partial(self._evidence, scored, row, labels, witnesses)))
+            # Of the members that scored a code, the one with the largest weight gives its evidence.
+            sources = ((scores > 0) * (1 + np.abs(self.weights[: len(scored)]))).argmax(1)
+            findings.append(Findings(labels, combined, partial(self._evidence, scored, row, labels, sources)))
         return SparseScored.of(findings, len(self.labels))
 
     def _evidence(
@@ -57,13 +57,13 @@ class EnsembleCoder:
         scored: Sequence[Scored],
         row: int,
         found: np.ndarray,
-        witnesses: np.ndarray,
+        sources: np.ndarray,
         labels: np.ndarray,
         most: np.ndarray,
     ) -> list[tuple[Evidence, ...]]:
         evidence: dict[int, tuple[Evidence, ...]] = {}
         for member, (own, ours) in enumerate(zip(scored, self.numbers, strict=True)):
-            places = np.flatnonzero(witnesses[found.searchsorted(labels)] == member)
+            places = np.flatnonzero(sources[found.searchsorted(labels)] == member)
             passages = own.evidence(row, ours.searchsorted(labels[places]), most[places])
             evidence.update(zip(places.tolist(), passages, strict=True))
         return [evidence[place] for place in range(len(labels))]

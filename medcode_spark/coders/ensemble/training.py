@@ -1,4 +1,4 @@
-"""Trains several coders, and weighs them by what each says of the cases that it was not trained on."""
+"""Trains several coders, and weighs them by their scores for the cases that it was not trained on."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -9,9 +9,9 @@ from medcode_spark.coders.linker.features import FeatureTable, PassageMatches, b
 from medcode_spark.coders.linker.overlaps import overlap_features
 from medcode_spark.coders.linker.terms import Origin, Terms
 
-KEYS = ("label", "family", "reading", "row")
-"""Columns that say which match a row is, and are no features."""
-_REACH_OF_A_DENIAL = 6
+KEYS = ("label", "family", "passage", "row")
+"""The columns that identify a match. They are not features."""
+_NEGATION_REACH = 6
 _MIN_PROBABILITY, _MOST_MATCHES_A_CODE = 0.001, 8
 
 
@@ -30,37 +30,31 @@ def untrained_probabilities(terms: Terms, matched: PassageMatches) -> np.ndarray
     fit *= np.where(features["says_other"], 0.8, 1) * np.where(features["origin"] == Origin.SYNONYM, 0.9, 1)
     fit *= np.where(features["says_without"], 0.97, 1)
     lead = fit / np.maximum(fit, best_overlapping(overlap_features(terms, matched.matches, fit))).clip(1e-6)
-    is_denied = np.minimum(features["denied"], features["denied_after"]) <= _REACH_OF_A_DENIAL
-    context = np.where(is_denied | (features["of_a_relative"] < FAR), 0.45, 1)
+    is_negated = np.minimum(features["denied"], features["denied_after"]) <= _NEGATION_REACH
+    context = np.where(is_negated | (features["of_a_relative"] < FAR), 0.45, 1)
     return (fit * lead**3 * context * features["precision"]).astype(np.float32)
 
 
 def scored_matches(
     terms: Terms, matched: PassageMatches, number: int, probabilities: np.ndarray, plain: np.ndarray | None = None
 ) -> FeatureTable:
-    """The matches that are worth keeping, with their chances and those of their rivals.
+    """The matches above a low score, with their scores and those of the candidates that overlap them.
 
-    `plain` are the chances by the text alone, whatever the record of the term and its code.
+    `number` is the passage's. `plain` are the scores of the ranker that has no training statistics.
     """
     matches = matched.matches
-    table = matched.features | overlap_features(terms, matches, probabilities) | {"chance": probabilities}
+    table = matched.features | overlap_features(terms, matches, probabilities) | {"score": probabilities}
     table["lead"] = probabilities - best_overlapping(table)
     if plain is not None:
-        table |= {f"{name}_plain": column for name, column in overlap_features(terms, matches, plain).items()} | {
-            "plain": plain
-        }
-    keys = (
-        terms.label[matches.term],
-        terms.family[matches.term],
-        np.full(len(probabilities), number),
-        np.arange(len(probabilities)),
-    )
+        table |= overlap_features(terms, matches, plain, "_plain") | {"plain": plain}
+    rows = np.arange(len(probabilities))
+    keys = terms.label[matches.term], terms.family[matches.term], np.full(len(rows), number), rows
     return take(table | dict(zip(KEYS, keys, strict=True)), probabilities >= _MIN_PROBABILITY)
 
 
 def best_of_each_code(table: FeatureTable) -> FeatureTable:
     """Sorted by label, and best first within one."""
-    order = np.lexsort((-table["chance"], table["label"]))
+    order = np.lexsort((-table["score"], table["label"]))
     labels = table["label"][order]
     return take(table, order[np.arange(len(labels)) - labels.searchsorted(labels) < _MOST_MATCHES_A_CODE])
 
@@ -68,7 +62,7 @@ def best_of_each_code(table: FeatureTable) -> FeatureTable:
 def by_code(matches: FeatureTable) -> FeatureTable:
     """Each code's best match, with what its other matches and the other codes add. Takes `best_of_each_code`."""
     _, starts, counts = np.unique(matches["label"], return_index=True, return_counts=True)
-    codes, probability = take(matches, starts), matches["chance"]
+    codes, probability = take(matches, starts), matches["score"]
     from_title = matches["origin"] >= Origin.TITLE
     for name, values in {
         "best_title": probability * from_title,
@@ -81,22 +75,20 @@ def by_code(matches: FeatureTable) -> FeatureTable:
     }.items():
         codes[name] = np.maximum.reduceat(values, starts)
     codes["matches"] = counts
-    codes["chance_sum"] = np.add.reduceat(probability, starts)
+    codes["score_sum"] = np.add.reduceat(probability, starts)
     codes["leading_sum"] = np.add.reduceat(probability * (matches["lead"] > 0), starts)
-    codes["second_chance"] = np.where(counts > 1, probability[np.minimum(starts + 1, len(probability) - 1)], 0)
+    codes["second_score"] = np.where(counts > 1, probability[np.minimum(starts + 1, len(probability) - 1)], 0)
     for name, groups in (("family", codes["family"]), ("block", codes["block"]), ("system", codes["system"])):
-        codes[f"best_in_{name}"], codes[f"sum_in_{name}"] = _others(groups, codes["chance"])
+        codes[f"best_in_{name}"], codes[f"sum_in_{name}"] = _others(groups, codes["score"])
     return codes
 
 
-def _others(groups: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The highest chance among the others of each row's group, and the sum of their chances."""
+def _others(groups: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The highest score among the other rows of each row's group, and the sum of their scores."""
     _, group = np.unique(groups, return_inverse=True)
-    order = np.lexsort((-probabilities, group))
+    order = np.lexsort((-scores, group))
     leaders = order[group[order].searchsorted(group)]
-    is_leader = leaders == np.arange(len(probabilities))
-    runner_up = np.zeros(len(probabilities), np.float32)
-    np.maximum.at(runner_up, group[~is_leader], probabilities[~is_leader])
-    return np.where(is_leader, runner_up[group], probabilities[leaders]), np.bincount(group, probabilities)[
-        group
-    ] - probabilities
+    is_leader = leaders == np.arange(len(scores))
+    runner_up = np.zeros(len(scores), np.float32)
+    np.maximum.at(runner_up, group[~is_leader], scores[~is_leader])
+    return np.where(is_leader, runner_up[group], scores[leaders]), np.bincount(group, scores)[group] - scores

@@ -15,22 +15,8 @@ from medcode_spark.text.passages import Gap, Passage
 
 STEPS = np.arange(-3, 7)
 """Outwards from the first or the last matched word."""
-OF_THE_MATCH = (
-    "system",
-    "origin",
-    "cover",
-    "missing_share",
-    "extent",
-    "usual_extent",
-    "words_used",
-    "support",
-    "code_rate",
-    "chapter_rate",
-    "says_side",
-    "says_unspecified",
-    "wider_fit",
-    "fit",
-)
+_BASIC = ("system", "origin", "cover", "missing_share", "extent", "usual_extent", "words_used", "support")
+OF_THE_MATCH = (*_BASIC, "code_rate", "chapter_rate", "says_side", "says_unspecified", "wider_fit", "fit")
 _COST_OF_A_WRONG_WORD = 0.03
 _LONGEST_BRIDGE = 3
 

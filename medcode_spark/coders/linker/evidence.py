@@ -14,11 +14,11 @@ from medcode_spark.coders.linker.terms import ABSENT
 from medcode_spark.records import Evidence
 
 _NEAR = 5
-_WORTH_A_TRY, _WORTH_SHOWING = 0.15, 0.4  # of the chance of the code's best match
+_MIN_SHARE_TO_TRY, _MIN_SHARE_TO_SHOW = 0.15, 0.4  # of the score of the code's best match
 
 
 class SpanSelector(NamedTuple):
-    """What annotated mentions have taught about where to point."""
+    """Learnt from annotated mentions: where a mention begins and ends, and which mention to show."""
 
     edges: Ranker
     passages: Ranker
@@ -35,22 +35,21 @@ def placements(matched: PassageMatches, rows: np.ndarray) -> tuple[np.ndarray, M
     """Each of these matches as it is and, if it has distant words, also without them. Returns the row of each."""
     matches, sentence_of = matched.matches.take(rows), matched.passage.sentence_of
     reach = _NEAR + matched.features["term_words"][rows, None]
-    distant = (abs(matches.positions - matches.anchor[:, None]) >= reach) | (
-        sentence_of[matches.positions] != sentence_of[matches.anchor, None]
-    )
+    distant = abs(matches.positions - matches.anchor[:, None]) >= reach
+    distant |= sentence_of[matches.positions] != sentence_of[matches.anchor, None]
     cut = np.flatnonzero((distant & (matches.positions != ABSENT)).any(1))
     close = matches._replace(positions=np.where(distant, ABSENT, matches.positions)).take(cut)
     return np.append(rows, rows[cut]), Matches(*map(np.concatenate, zip(matches, close, strict=True)))
 
 
 def propose(
-    passages_matched: Sequence[PassageMatches], kept: FeatureTable, edges: Ranker, slack: int
+    matched_passages: Sequence[PassageMatches], kept: FeatureTable, edges: Ranker, slack: int
 ) -> tuple[list[Evidence], FeatureTable]:
     """Possible mentions and their features, from `best_of_each_code`."""
     kept = kept | {"share_of_best": _share_of_best(kept)}
-    kept, places, tables = take(kept, kept["share_of_best"] >= _WORTH_A_TRY), [], []
-    for number in np.unique(kept["reading"]).tolist():
-        matched, own = passages_matched[number], take(kept, kept["reading"] == number)
+    kept, places, tables = take(kept, kept["share_of_best"] >= _MIN_SHARE_TO_TRY), [], []
+    for number in np.unique(kept["passage"]).tolist():
+        matched, own = matched_passages[number], take(kept, kept["passage"] == number)
         rows, matches = placements(matched, own["row"])
         chosen, holds = place_edges(matched, rows, matches, edges, slack)
         pairs = zip(matches.positions.tolist(), chosen.tolist(), strict=True)
@@ -64,11 +63,11 @@ def propose(
             "fragments": np.array([len(place.spans) for place in found]),
             "start_holds": holds[:, 0],
             "end_holds": holds[:, 1],
-            "both_hold": holds.prod(1) * table["chance"],
-            "agreeing": (same_code & (first[:, None] == first) & (last[:, None] == last)) @ table["chance"],
-            "overlapping": overlaps @ table["chance"],
-            "earlier": (same_code & (last < first[:, None])) @ table["chance"],
-            "later": (same_code & (first > last[:, None])) @ table["chance"],
+            "both_hold": holds.prod(1) * table["score"],
+            "agreeing": (same_code & (first[:, None] == first) & (last[:, None] == last)) @ table["score"],
+            "overlapping": overlaps @ table["score"],
+            "earlier": (same_code & (last < first[:, None])) @ table["score"],
+            "later": (same_code & (first > last[:, None])) @ table["score"],
         }
         places += found
         tables.append(table)
@@ -76,34 +75,30 @@ def propose(
 
 
 def evidence_by_label(
-    passages_matched: Sequence[PassageMatches], kept: FeatureTable, span_selector: SpanSelector | None
+    matched_passages: Sequence[PassageMatches], kept: FeatureTable, span_selector: SpanSelector | None
 ) -> dict[int, list[Evidence]]:
     """Best first, and none overlapping another of its code."""
     if not len(kept["label"]):
         return {}
     if span_selector:
-        places, table = propose(passages_matched, kept, span_selector.edges, span_selector.slack)
+        places, table = propose(matched_passages, kept, span_selector.edges, span_selector.slack)
         probabilities = span_selector.passages.probabilities(table)
     else:
-        table, probabilities = kept, kept["chance"]
-        places = [
-            _as_matched(passages_matched[number], row) for number, row in zip(kept["reading"], kept["row"], strict=True)
-        ]
+        table, probabilities = kept, kept["score"]
+        places = [_as_matched(matched_passages[at], row) for at, row in zip(kept["passage"], kept["row"], strict=True)]
     shown: dict[int, list[Evidence]] = {}
     best: dict[int, float] = {}
     for row in np.argsort(-probabilities, kind="stable").tolist():
         label = int(table["label"][row])
-        earlier, is_strong = (
-            shown.setdefault(label, []),
-            probabilities[row] >= _WORTH_SHOWING * best.setdefault(label, probabilities[row]),
-        )
+        earlier = shown.setdefault(label, [])
+        is_strong = probabilities[row] >= _MIN_SHARE_TO_SHOW * best.setdefault(label, probabilities[row])
         if is_strong and not any(_overlap(places[row], other) for other in earlier):
             earlier.append(places[row])
     return shown
 
 
 def _share_of_best(kept: FeatureTable) -> np.ndarray:
-    return kept["chance"] / kept["chance"][kept["label"].searchsorted(kept["label"])]
+    return kept["score"] / kept["score"][kept["label"].searchsorted(kept["label"])]
 
 
 def _as_matched(matched: PassageMatches, row: int) -> Evidence:

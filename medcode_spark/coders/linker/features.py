@@ -1,4 +1,8 @@
-"""Reads a passage: finds the terms in it, and describes each match for the rankers."""
+"""Finds the terms in a passage, and describes each match by the features that the rankers read.
+
+`cover` is the share of a term that was found. `fit` weighs that by the rarity of the words, and `sure` is `fit` times
+the term's precision in training. A `lead` is a score less that of the best overlapping candidate.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,13 +22,13 @@ from medcode_spark.text.spelling import stem
 FeatureTable = dict[str, np.ndarray]
 """Columns of equal length, by name."""
 
-RAREST = 7.0
-_PROMISING = 0.04
+MAX_RARITY = 7.0
+_MIN_INSIDE = 0.04
 
 
 @dataclass(frozen=True, repr=False)
 class FoldStatistics:
-    """All that labels have shaped. In training, a case is read with the experience of the other folds."""
+    """All that was learnt from labels. A training case is matched with the statistics of the other folds."""
 
     term_prior: np.ndarray
     term_features: FeatureTable
@@ -48,31 +52,29 @@ class CandidateGenerator:
     lexicon: Lexicon
     word_features: WordFeatures
     rarity: Mapping[str, float]
-    """By stem, from 0 for the commonest words to `RAREST`."""
+    """By stem, from 0 for the commonest words to `MAX_RARITY`."""
 
-    def read(self, passage: Passage, statistics: FoldStatistics) -> PassageMatches:
+    def match(self, passage: Passage, statistics: FoldStatistics) -> PassageMatches:
         if statistics.tagger is None:
             tags = np.ones((len(passage), self.systems, 3), np.float32)
         else:
             tags = tag(self.word_features.of(passage), statistics.tagger)
         variants = self.lexicon.read(passage.words, statistics.translations)
-        promising = tags[:, :, INSIDE] >= _PROMISING
-        matches = find_terms(self.terms, statistics.term_prior, variants, passage.sentence_of, promising)
-        rarity = np.array([self.rarity.get(stem(word), RAREST) for word in passage.words], np.float32)
+        in_mention = tags[:, :, INSIDE] >= _MIN_INSIDE
+        matches = find_terms(self.terms, statistics.term_prior, variants, passage.sentence_of, in_mention)
+        rarity = np.array([self.rarity.get(stem(word), MAX_RARITY) for word in passage.words], np.float32)
         features = _term_features(self.terms, matches) | _place_features(passage, matches)
         features |= _word_features(passage, matches, tags, rarity, features["system"])
         features |= {name: column[matches.term] for name, column in statistics.term_features.items()}
         features |= {name: column[self.terms.label[matches.term]] for name, column in statistics.label_features.items()}
-        features["appeal"] = statistics.term_prior[matches.term]
+        features["term_prior"] = statistics.term_prior[matches.term]
         features["fit"] = matches.cover**3 * (1 - np.exp(-features["found_rarity"] / 8)) * features["usual_form"]
-        features |= {
-            f"{name}_fit": column for name, column in overlap_features(self.terms, matches, features["fit"]).items()
-        }
+        features |= overlap_features(self.terms, matches, features["fit"], "_fit")
         features["fit_lead"] = features["fit"] - best_overlapping(features, "_fit")
         sure = features["fit"] * features["precision"]
-        features |= {f"{name}_sure": column for name, column in overlap_features(self.terms, matches, sure).items()}
+        features |= overlap_features(self.terms, matches, sure, "_sure")
         features["sure"], features["sure_lead"] = sure, sure - best_overlapping(features, "_sure")
-        # A wider term that is there in full says more than any score of it does.
+        # A wider term with no missing word counts against this one, whatever its own score.
         whole = overlap_features(self.terms, matches, np.where(features["missing_words"] == 0, matches.cover, 0))
         features |= {f"{name}_whole": whole[name] for name in ("wider", "same_words", "relative")}
         return PassageMatches(passage, tags, rarity, matches, features)
@@ -128,12 +130,15 @@ def _place_features(passage: Passage, matches: Matches) -> FeatureTable:
 def _word_features(
     passage: Passage, matches: Matches, tags: np.ndarray, rarity: np.ndarray, system: np.ndarray
 ) -> FeatureTable:
-    """What the tagger makes of the matched words, and of those around them that the term leaves unexplained."""
+    """The tagger's probabilities for the matched words, and for nearby words that the term does not explain."""
     positions, first, last = np.sort(matches.positions, axis=1), matches.first, matches.last
     used = (positions != ABSENT) & (np.diff(positions, axis=1, prepend=ABSENT) != 0)
     inside = tags[positions, system[:, None], INSIDE]
-    telling = tags[:, :, INSIDE] * rarity[:, None]
-    running, explained = np.vstack([0 * telling[:1], telling.cumsum(0)]), (inside * rarity[positions] * used).sum(1)
+    informative = tags[:, :, INSIDE] * rarity[:, None]
+    running, explained = (
+        np.vstack([0 * informative[:1], informative.cumsum(0)]),
+        (inside * rarity[positions] * used).sum(1),
+    )
     features = {
         "words_used": used.sum(1),
         "words_skipped": last - first + 1 - used.sum(1),
@@ -152,5 +157,5 @@ def _word_features(
         joined = (there == edge[:, None] + offsets) & (clause_of[there] == clause_of[edge, None])
         features[f"inside_{name}"] = tags[there[:, 0], system, INSIDE] * joined[:, 0]
         features[f"rarity_{name}"] = rarity[there[:, 0]] * joined[:, 0]
-        features[f"unexplained_{name}"] = (telling[there, system[:, None]] * joined).sum(1)
+        features[f"unexplained_{name}"] = (informative[there, system[:, None]] * joined).sum(1)
     return features

@@ -13,14 +13,14 @@ from medcode_spark.text.spelling import sound, stem
 Relations = Mapping[str, Sequence[tuple[int, float]]]
 """By stem or affix: the numbers of related term words, each with a strength from 0 to 1."""
 
-WEAKEST = 0.3
+MIN_STRENGTH = 0.3
 _SHORTEST_TO_COMPARE, _LONGEST_TO_COMPARE = 4, 40
-_LEAST_LIKENESS, _MOST_LOOKALIKES, _MOST_READINGS = 0.76, 8, 14
-_MOST_REMEMBERED, _WORDS_AT_ONCE = 200_000, 256
+_MIN_SIMILARITY, _MOST_SPELLINGS, _MOST_VARIANTS = 0.76, 8, 14
+_CACHE_SIZE, _WORDS_AT_ONCE = 200_000, 256
 
 
 class WordVariants(NamedTuple):
-    """The readings of word n lie from `starts[n]` to `starts[n + 1]`."""
+    """The term words that word n may stand for lie from `starts[n]` to `starts[n + 1]`."""
 
     starts: np.ndarray
     words: np.ndarray
@@ -28,9 +28,10 @@ class WordVariants(NamedTuple):
 
 
 def units_of(word_stem: str) -> list[str]:
-    """The stem, and the ends that carry meaning in compounds such as nephr-ectomy."""
-    ends = [f"{word_stem[:4]}-"] * (len(word_stem) >= 6) + [f"-{word_stem[-5:]}"] * (len(word_stem) >= 7)
-    return [word_stem, *ends]
+    """The stem, and the affixes that carry meaning in compounds such as nephr-ectomy."""
+    prefix = [f"{word_stem[:4]}-"] if len(word_stem) >= 6 else []
+    suffix = [f"-{word_stem[-5:]}"] if len(word_stem) >= 7 else []
+    return [word_stem, *prefix, *suffix]
 
 
 class Lexicon:
@@ -43,10 +44,10 @@ class Lexicon:
             if len(word) >= 3 and word.isalpha():
                 self._by_sound[sound(word)].append(number)
         self._sounds = list(self._by_sound)
-        self._remembered: dict[str, dict[int, float]] = {}
+        self._cache: dict[str, dict[int, float]] = {}
 
     def read(self, words: Sequence[str], translations: Relations) -> WordVariants:
-        """`translations` are the relations that annotated mentions taught."""
+        """`translations` are the relations learnt from annotated mentions."""
         stems = list(map(stem, words))
         found = {word: _with_translations(word, own, translations) for word, own in self.related(stems).items()}
         pairs = np.array([pair for word in stems for pair in found[word]]).reshape(-1, 2)
@@ -54,19 +55,19 @@ class Lexicon:
         return WordVariants(starts, pairs[:, 0].astype(np.int32), pairs[:, 1].astype(np.float32))
 
     def related(self, stems: Iterable[str]) -> dict[str, dict[int, float]]:
-        """By spelling and by meaning, which no label has shaped."""
-        distinct, known = set(stems), self._remembered
-        if len(known) > _MOST_REMEMBERED:
-            known = self._remembered = {}
+        """By spelling and by meaning. Neither depends on labels."""
+        distinct, known = set(stems), self._cache
+        if len(known) > _CACHE_SIZE:
+            known = self._cache = {}
         new = list(distinct - known.keys())
         for first in range(0, len(new), _WORDS_AT_ONCE):
             batch = new[first : first + _WORDS_AT_ONCE]
             sounds = [sound(word) if len(word) <= _LONGEST_TO_COMPARE and word.isalpha() else "" for word in batch]
-            likeness = process.cdist(
-                sounds, self._sounds, scorer=Indel.normalized_similarity, score_cutoff=_LEAST_LIKENESS
+            similarity = process.cdist(
+                sounds, self._sounds, scorer=Indel.normalized_similarity, score_cutoff=_MIN_SIMILARITY
             )
-            for word, own_sound, row in zip(batch, sounds, likeness, strict=True):
-                found = self._lookalikes(own_sound, row) if len(word) >= _SHORTEST_TO_COMPARE else {}
+            for word, own_sound, row in zip(batch, sounds, similarity, strict=True):
+                found = self._similar_spellings(own_sound, row) if len(word) >= _SHORTEST_TO_COMPARE else {}
                 for number, strength in self.meanings.get(word, ()):
                     found[number] = min(0.97, 1 - (1 - found.get(number, 0)) * (1 - strength))
                 if word in self.numbers:
@@ -74,12 +75,12 @@ class Lexicon:
                 known[word] = found
         return {word: known[word] for word in distinct}
 
-    def _lookalikes(self, own_sound: str, likeness: np.ndarray) -> dict[int, float]:
-        """A near miss counts for less beside a better fit: hypotension is no reading of hypertension."""
+    def _similar_spellings(self, own_sound: str, similarity: np.ndarray) -> dict[int, float]:
+        """A near miss is weakened if a closer spelling exists, so that hypotension does not match hypertension."""
         found: dict[int, float] = {}
-        for column in np.flatnonzero(likeness).tolist():
+        for column in np.flatnonzero(similarity).tolist():
             other = self._sounds[column]
-            strength = 0.95 if other == own_sound else 0.85 * min(1, (float(likeness[column]) - 0.66) / 0.3)
+            strength = 0.95 if other == own_sound else 0.85 * min(1, (float(similarity[column]) - 0.66) / 0.3)
             if other[:2] != own_sound[:2]:
                 strength *= 0.6
             found |= dict.fromkeys(self._by_sound[other], strength)
@@ -88,19 +89,17 @@ class Lexicon:
             competing = sorted(
                 (-value, number) for number, value in found.items() if self.in_titles[number] == in_titles
             )
-            kept |= {
-                number: -value * (value / competing[0][0]) ** 0.5 for value, number in competing[:_MOST_LOOKALIKES]
-            }
+            kept |= {number: -value * (value / competing[0][0]) ** 0.5 for value, number in competing[:_MOST_SPELLINGS]}
         return kept
 
 
 def _with_translations(word: str, related: Mapping[int, float], translations: Relations) -> list[tuple[int, float]]:
-    doubts: dict[int, float] = {}
+    misses: dict[int, float] = {}
     for unit in units_of(word):
         for number, probability in translations.get(unit, ()):
-            doubts[number] = doubts.get(number, 1) * (1 - probability)
+            misses[number] = misses.get(number, 1) * (1 - probability)
     found = dict(related)
-    for number, doubt in doubts.items():
-        found[number] = max(found.get(number, 0), 0.95 * (1 - doubt) ** 0.5)
-    best = sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_READINGS]
-    return [pair for pair in best if pair[1] >= WEAKEST]
+    for number, miss in misses.items():
+        found[number] = max(found.get(number, 0), 0.95 * (1 - miss) ** 0.5)
+    best = sorted(found.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_VARIANTS]
+    return [pair for pair in best if pair[1] >= MIN_STRENGTH]

@@ -6,21 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medcode_spark.coders.linker.candidates import (
-    best_of_each_code,
-    by_code,
-    scored_matches,
-    stack,
-    take,
-    untrained_probabilities,
-)
+from medcode_spark.coders.linker import candidates
+from medcode_spark.coders.linker.candidates import stack, take
 from medcode_spark.coders.linker.evidence import SpanSelector, evidence_by_label, for_evidence
 from medcode_spark.coders.linker.features import CandidateGenerator, FeatureTable, FoldStatistics, PassageMatches
 from medcode_spark.coders.linker.ranker import Ranker
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.text.passages import passages_of
 
-_WORTH_POINTING = 0.1
+_MIN_SCORE_FOR_EDGES = 0.1
 
 
 class Rankers(NamedTuple):
@@ -37,50 +31,45 @@ class Linker:
     span_selector: SpanSelector | None
 
     def link(self, encounter: Encounter) -> "Links | None":
-        passages_matched: list[PassageMatches] = []
+        matched_passages: list[PassageMatches] = []
         kept: list[FeatureTable] = []
         for passage in passages_of(encounter):
-            matched = self.generator.read(passage, self.statistics)
+            matched = self.generator.match(passage, self.statistics)
             if self.rankers:
-                probabilities = [
-                    ranker.probabilities(matched.features)
-                    for ranker in (self.rankers.matches, self.rankers.plain_matches)
-                ]
+                rankers = self.rankers.matches, self.rankers.plain_matches
+                scores = [ranker.probabilities(matched.features) for ranker in rankers]
             else:
-                probabilities = [untrained_probabilities(self.generator.terms, matched)]
-            kept = [
-                best_of_each_code(
-                    stack([*kept, scored_matches(self.generator.terms, matched, len(passages_matched), *probabilities)])
-                )
-            ]
-            passages_matched.append(for_evidence(matched))
-        if not passages_matched:
+                scores = [candidates.untrained_probabilities(self.generator.terms, matched)]
+            scored = candidates.scored_matches(self.generator.terms, matched, len(matched_passages), *scores)
+            kept = [candidates.best_of_each_code(stack([*kept, scored]))]
+            matched_passages.append(for_evidence(matched))
+        if not matched_passages:
             return None
-        codes = by_code(kept[0])
-        scores = self.rankers.codes.probabilities(codes) if self.rankers else codes["chance"]
-        return Links(codes["label"], scores, passages_matched, kept[0], self.span_selector)
+        codes = candidates.by_code(kept[0])
+        by_code = self.rankers.codes.probabilities(codes) if self.rankers else codes["score"]
+        return Links(codes["label"], by_code, matched_passages, kept[0], self.span_selector)
 
 
 @dataclass(frozen=True, repr=False)
 class Links:
     labels: np.ndarray
     scores: np.ndarray
-    passages_matched: list[PassageMatches]
+    matched_passages: list[PassageMatches]
     matches: FeatureTable
     span_selector: SpanSelector | None
 
     def evidence(self, labels: np.ndarray, most: np.ndarray) -> list[tuple[Evidence, ...]]:
-        """A long shot is shown by its bare words, which costs far less than finding the mention's edges."""
-        long_shots = self.matches["label"][~self._is_likely & np.isin(self.matches["label"], labels)]
+        """An unlikely code shows its matched words alone, which costs far less than finding the mention's edges."""
+        unlikely = self.matches["label"][~self._is_likely & np.isin(self.matches["label"], labels)]
         shown = self._likely_evidence | evidence_by_label(
-            self.passages_matched, take(self.matches, np.isin(self.matches["label"], long_shots)), None
+            self.matched_passages, take(self.matches, np.isin(self.matches["label"], unlikely)), None
         )
         return [tuple(shown[label][:count]) for label, count in zip(labels.tolist(), most.tolist(), strict=True)]
 
     @cached_property
     def _is_likely(self) -> np.ndarray:
-        return np.isin(self.matches["label"], self.labels[self.scores >= _WORTH_POINTING])
+        return np.isin(self.matches["label"], self.labels[self.scores >= _MIN_SCORE_FOR_EDGES])
 
     @cached_property
     def _likely_evidence(self) -> dict[int, list[Evidence]]:
-        return evidence_by_label(self.passages_matched, take(self.matches, self._is_likely), self.span_selector)
+        return evidence_by_label(self.matched_passages, take(self.matches, self._is_likely), self.span_selector)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medcode_spark.coders.linker.lexicon import WEAKEST, WordVariants
+from medcode_spark.coders.linker.lexicon import MIN_STRENGTH, WordVariants
 from medcode_spark.coders.linker.terms import ABSENT, MOST_WORDS, Origin, Terms
 from medcode_spark.jit import kernel
 
@@ -40,11 +40,11 @@ class Matches(NamedTuple):
 
 
 def find_terms(
-    terms: Terms, term_prior: np.ndarray, variants: WordVariants, sentence_of: np.ndarray, promising: np.ndarray
+    terms: Terms, term_prior: np.ndarray, variants: WordVariants, sentence_of: np.ndarray, in_mention: np.ndarray
 ) -> Matches:
-    """`term_prior` ranks terms of equal cover, and 0 hides one. At a word that is not `promising` (words, systems),
+    """`term_prior` ranks terms of equal cover, and 0 hides one. At a word that is not `in_mention` (words, systems),
     only whole terms count."""
-    found = Matches(*_search(terms, term_prior, variants, sentence_of, promising))
+    found = Matches(*_search(terms, term_prior, variants, sentence_of, in_mention))
     keys = (found.last, found.first, terms.origin[found.term] >= Origin.TITLE, terms.label[found.term])
     order = np.lexsort((-(found.cover**4) * term_prior[found.term], *keys))
     return found.take(order[np.any([np.diff(key[order].astype(int), prepend=-1) != 0 for key in keys], axis=0)])
@@ -59,13 +59,13 @@ def _nearness(distance: int, sentences_apart: int) -> float:
 
 @kernel
 def _search(
-    terms: Terms, term_prior: np.ndarray, variants: WordVariants, sentence_of: np.ndarray, promising: np.ndarray
+    terms: Terms, term_prior: np.ndarray, variants: WordVariants, sentence_of: np.ndarray, in_mention: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    words, systems = promising.shape
+    words, systems = in_mention.shape
     room, count = words * systems * 2 * _MOST_A_WORD, 0
     found, anchors, covers = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
     positions, strengths = np.empty((room, MOST_WORDS), np.int32), np.empty((room, MOST_WORDS), np.float32)
-    # For each term word, its best reading as seen from the anchor.
+    # For each term word, its best occurrence as seen from the anchor.
     value = np.zeros(len(terms.posting_starts), np.float32)
     place, strength = np.zeros(len(value), np.int32), np.zeros(len(value), np.float32)
     tried = np.full(len(term_prior), -1, np.int32)
@@ -78,7 +78,7 @@ def _search(
             nearness = _nearness(abs(position - anchor), abs(sentence_of[position] - sentence_of[anchor]))
             for at in range(variants.starts[position], variants.starts[position + 1]):
                 word, worth = variants.words[at], variants.strengths[at] * nearness
-                if worth > value[word] and worth >= WEAKEST:
+                if worth > value[word] and worth >= MIN_STRENGTH:
                     value[word], place[word], strength[word] = worth, position, variants.strengths[at]
 
         candidates = 0
@@ -93,7 +93,7 @@ def _search(
                     if terms.words[term, slot] == ABSENT:
                         break
                     cover += terms.shares[term, slot] * value[terms.words[term, slot]]
-                if cover >= (_LEAST_COVER if promising[anchor, terms.system[term]] else WHOLE):
+                if cover >= (_LEAST_COVER if in_mention[anchor, terms.system[term]] else WHOLE):
                     near[candidates], near_cover[candidates] = term, cover
                     candidates += 1
 

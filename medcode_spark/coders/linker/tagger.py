@@ -50,5 +50,5 @@ class WordFeatures:
 
 
 def tag(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(words, systems, heads) chances, from (size + 1, systems, heads) weights whose last row is the bias."""
+    """(words, systems, heads) probabilities, from (size + 1, systems, heads) weights whose last row is the bias."""
     return expit(weights[features].sum(1) + weights[-1])

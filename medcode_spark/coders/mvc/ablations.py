@@ -27,7 +27,7 @@ def ablation_between(whole: _Values, other: _Values) -> str | None:
 
 
 def unregularised_twin(recipe: _Values, others: Sequence[_Values]) -> int | None:
-    """The position of the likest recipe that reads the same data in the same way, and has no regulariser."""
+    """The position of the most similar recipe that reads the same data in the same way, and has no regulariser."""
     same = {"kind", "attention", "categories", "top_codes", "splits", "systems", "title_examples"}
     twins = [
         (len(differences), number)

@@ -1,4 +1,4 @@
-"""MVC-LDA with frozen weights, in numpy. Exact rewrites of the equations in `mvc.py`:
+"""MVC-LDA with frozen weights, in numpy. Exact rewrites of the equations in `network.py`:
 
 - Equation 1 is a sum of constant rows, one for each word and kernel tap.
 - Equations 2 and 4 are U'(C'C)V. C'C adds up over chunks and is symmetric, so one matrix product
@@ -48,7 +48,7 @@ class FastMvc:
         self._head: np.ndarray | None = None
 
     def precompute(self, cache: ArrayCache) -> None:
-        """Seconds and, at the paper's size, 820 MB of shared memory, which a few dozen documents repay."""
+        """Seconds and, at the paper's size, 820 MB of shared memory, which pays off after a few dozen documents."""
         embedding = self._weights["embedding"]
         rows = (embedding[at : at + _BLOCK_ROWS] @ self._taps for at in range(0, len(embedding), _BLOCK_ROWS))
         self._table = cache("table", (len(embedding), self._taps.shape[1]), rows)

@@ -1,7 +1,8 @@
 """A matrix product for a right-hand side that is packed into panels of columns.
 
 BLAS rounds a row differently by its place in the batch, so a rerun after a crash would store other
-last digits than a clean run. Here every sum runs in one fixed order, at about BLAS's speed.
+last digits than a clean run. Here every sum runs in one fixed order. Coding is also faster with it
+than with BLAS: see docs/performance.md.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""Signs of life between the driver and the ranks, through the storage that they already share.
+"""Heartbeats between the driver and the ranks, through the storage that they already share.
 
 A collective operation waits for a lost host for a long time, or for ever. Files that stop changing
 show the loss within a minute, on any engine.

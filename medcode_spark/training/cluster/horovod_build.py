@@ -38,7 +38,14 @@ def is_built() -> bool:
 
 
 def build_horovod(*, cuda: bool = False) -> Path:
-    """Installs Horovod into this environment. Returns the wheel, which other hosts of its kind can install."""
+    """Compile Horovod for the installed torch, unless that was done before, and install it.
+
+    Args:
+        cuda: Build with CUDA and NCCL.
+
+    Returns:
+        The wheel, which other hosts of the same kind can install.
+    """
     if not find_spec("petastorm"):
         raise MedcodeError('Horovod needs the `horovod` extra first: pip install ".[horovod]" in a clone.')
     variant = f"torch{metadata.version('torch')}-{sys.implementation.cache_tag}-{platform.machine()}"

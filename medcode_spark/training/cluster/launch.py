@@ -82,7 +82,7 @@ def fit_on_cluster(
     driver.beat()
     launcher.start()
     try:
-        trouble = _watch(launcher, driver, ranks, report)
+        failure = _watch(launcher, driver, ranks, report)
     finally:
         if launcher.is_alive():
             driver.beat(stop=True)
@@ -93,18 +93,18 @@ def fit_on_cluster(
     cause = failures[0] if failures else None
     if not any(rank.state for rank in ranks):
         raise MedcodeError(
-            f"The ranks did not start ({trouble or describe(cause or TimeoutError())}). Each executor needs this "
+            f"The ranks did not start ({failure or describe(cause or TimeoutError())}). Each executor needs this "
             f"package's dependencies and access to {heartbeats.parent}. MEDCODE_DEBUG=1 shows their output."
         ) from cause
     raise MedcodeError(
-        f"Training stopped: {trouble or _blame(ranks)}. Add --resume to continue from the last checkpoint."
+        f"Training stopped: {failure or _describe_failure(ranks)}. Add --resume to continue from the last checkpoint."
     ) from cause
 
 
 def _watch(
     launcher: threading.Thread, driver: Heartbeat, ranks: list[Heartbeat], report: Callable[[Progress], None]
 ) -> str | None:
-    """Returns when the engine does, or earlier with what went silent."""
+    """Returns when the engine does, or earlier with a message that names a silent rank."""
     while True:
         launcher.join(BEAT_SECONDS)
         ended = not launcher.is_alive()
@@ -112,7 +112,7 @@ def _watch(
         for number, rank in enumerate(ranks):
             silence = rank.listen()
             if not rank.state and silence > _START_SECONDS:
-                return f"rank {number} gave no sign of life in {_START_SECONDS} seconds"
+                return f"rank {number} sent no heartbeat in {_START_SECONDS} seconds"
             if rank.state and silence > SILENCE_SECONDS:
                 return f"rank {number} has been silent for {SILENCE_SECONDS:.0f} seconds"
         if progress := ranks[0].state.get("progress"):
@@ -121,7 +121,7 @@ def _watch(
             return None
 
 
-def _blame(ranks: list[Heartbeat]) -> str:
+def _describe_failure(ranks: list[Heartbeat]) -> str:
     """A rank that is killed leaves no error, while its peers report a broken connection."""
     lost = [str(number) for number, rank in enumerate(ranks) if not (rank.state.get("error") or rank.state.get("done"))]
     errors = [

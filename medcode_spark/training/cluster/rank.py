@@ -36,7 +36,7 @@ def run_rank(assignment: Assignment) -> None:
     state: dict[str, Any] = {"pid": os.getpid(), "progress": None, "error": None, "done": False}
     ended = threading.Event()
 
-    def keep_in_touch() -> None:
+    def exchange_heartbeats() -> None:
         own, driver = (
             Heartbeat(assignment.heartbeats / f"rank-{engine.rank}"),
             Heartbeat(assignment.heartbeats / "driver"),
@@ -54,7 +54,7 @@ def run_rank(assignment: Assignment) -> None:
     def report(progress: Progress) -> None:
         state["progress"] = asdict(progress)
 
-    thread = threading.Thread(target=keep_in_touch, daemon=True)
+    thread = threading.Thread(target=exchange_heartbeats, daemon=True)
     thread.start()
     try:
         fit(assignment.job, engine, report if engine.rank == 0 else lambda _: None)

@@ -72,9 +72,7 @@ class TrainingDataset:
         rows = groups.collect()
         counts = {row.role: row.encounters for row in rows}
         if "dev" not in counts:
-            fix = (
-                "Ingest more" if "dev" in recipe.splits else "Hold out training patients with --set splits=[train,dev]"
-            )
+            fix = "Ingest more" if "dev" in recipe.splits else "Hold out patients with --set splits=[train,dev]"
             raise MedcodeError(f"No held-out encounter has text and billed codes, so nothing can stop training. {fix}.")
         chars, synthetic = sum(row.chars for row in rows), any(row.synthetic for row in rows)
         ids = encounters.select("encounter_id", "patient_id", "role")

@@ -16,7 +16,7 @@ _TITLE_KINDS = {
     "says_without": re.compile(r"\bwithout\b", re.IGNORECASE),
     "says_side": re.compile(r"\b(?:left|right|bilateral)\b", re.IGNORECASE),
 }
-_UNBILLABLE_APPEAL = 0.5
+_UNBILLABLE_PRIOR = 0.5
 
 
 def numbered(keys: Iterable[Hashable]) -> np.ndarray:
@@ -56,14 +56,14 @@ class CodeFeatures:
         for name, group in self._groups.items():
             features[f"{name}_rate"] = np.bincount(group, per_case)[group] - per_case
             features[f"{name}_used_share"] = (np.bincount(group, is_used)[group] - is_used) / np.bincount(group)[group]
-        # Coders differ in whether they stop at a category or add a seventh character. Their habit is followed.
+        # Hospitals differ in whether they stop at a category or add a seventh character, so the usual form is learnt.
         chapter = self._groups["chapter"]
         used_forms, used_in_chapter = (
             np.bincount(self._form, is_used)[self._form],
             np.bincount(chapter, is_used)[chapter],
         )
         habit = np.clip(0.4 + 6 * used_forms / np.maximum(used_in_chapter, 1), 0, 1)
-        by_the_book = np.where(self._fixed["billable"], 1, _UNBILLABLE_APPEAL)
-        features["usual_form"] = np.where(is_used, 1, np.where(used_in_chapter >= 10, habit, by_the_book))
+        by_billability = np.where(self._fixed["billable"], 1, _UNBILLABLE_PRIOR)
+        features["usual_form"] = np.where(is_used, 1, np.where(used_in_chapter >= 10, habit, by_billability))
         features["form_share"] = used_forms / (used_in_chapter + 1)
         return self._fixed | {name: column.astype(np.float32) for name, column in features.items()}

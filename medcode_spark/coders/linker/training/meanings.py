@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from medcode_spark.coders.linker.lexicon import WEAKEST, Relations
+from medcode_spark.coders.linker.lexicon import MIN_STRENGTH, Relations
 from medcode_spark.training.pretrained import load_pretrained
 
-_SHORTEST, _NEIGHBOURS, _CROWD, _BATCH = 3, 3, 10, 256
+_SHORTEST, _NEIGHBOURS, _NEIGHBOURHOOD, _BATCH = 3, 3, 10, 256
 
 
 def relate_meanings(
@@ -17,13 +17,13 @@ def relate_meanings(
     stems = sorted(word for word in spellings if len(word) >= _SHORTEST and word.isalpha())
     usable = np.array([len(word) >= _SHORTEST and word.isalpha() for word in term_spellings])
     relations: dict[str, list[tuple[int, float]]] = {}
-    if min(len(stems), usable.sum()) <= _CROWD:
+    if min(len(stems), usable.sum()) <= _NEIGHBOURHOOD:
         return relations
     distinct = sorted({*map(spellings.__getitem__, stems), *term_spellings})
     vectors = dict(zip(distinct, embed_words(encoder, distinct), strict=True))
     ours = np.array([vectors[spellings[word]] for word in stems])
     for numbers in (np.flatnonzero(usable & in_titles), np.flatnonzero(usable & ~in_titles)):
-        if len(numbers) > _CROWD:
+        if len(numbers) > _NEIGHBOURHOOD:
             theirs = np.array([vectors[term_spellings[number]] for number in numbers.tolist()])
             for row, column, strength in _neighbours(ours, theirs):
                 relations.setdefault(stems[row], []).append((int(numbers[column]), strength))
@@ -51,19 +51,21 @@ def embed_words(encoder: str, words: Sequence[str]) -> np.ndarray:
 
 def _neighbours(ours: np.ndarray, theirs: np.ndarray) -> list[tuple[int, int, float]]:
     """An encoder puts all the words that it does not know close together, so a pair counts by how far it stands
-    out from the crowd around each of its words."""
-    their_crowds = np.concatenate([_crowd(block @ ours.T) for block in np.array_split(theirs, len(theirs) // 1000 + 1)])
+    out from the neighbourhood of each of its words."""
+    their_neighbourhoods = np.concatenate(
+        [_neighbourhood(block @ ours.T) for block in np.array_split(theirs, len(theirs) // 1000 + 1)]
+    )
     found = []
     for first in range(0, len(ours), 1000):
         cosines = ours[first : first + 1000] @ theirs.T
-        margins = cosines - (_crowd(cosines)[:, None] + their_crowds) / 2
+        margins = cosines - (_neighbourhood(cosines)[:, None] + their_neighbourhoods) / 2
         for row, columns in enumerate(np.argpartition(-margins, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]):
             for column in sorted(columns.tolist()):
                 strength = min((cosines[row, column] - 0.5) / 0.4, 0.35 + 4 * margins[row, column], 0.9)
-                if strength >= WEAKEST:
+                if strength >= MIN_STRENGTH:
                     found.append((first + row, column, round(float(strength), 3)))
     return found
 
 
-def _crowd(cosines: np.ndarray) -> np.ndarray:
-    return np.partition(cosines, -_CROWD, axis=1)[:, -_CROWD:].mean(1)
+def _neighbourhood(cosines: np.ndarray) -> np.ndarray:
+    return np.partition(cosines, -_NEIGHBOURHOOD, axis=1)[:, -_NEIGHBOURHOOD:].mean(1)

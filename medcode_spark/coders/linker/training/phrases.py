@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medcode_spark.coders.linker.features import RAREST
+from medcode_spark.coders.linker.features import MAX_RARITY
 from medcode_spark.coders.linker.terms import Origin, Term
 from medcode_spark.records import Case, Code
 from medcode_spark.text.passages import Gap, Passage
@@ -20,13 +20,13 @@ _LONGEST_MINED, _MOST_MINED_A_CODE, _LEAST_DICE = 3, 8, 0.25
 class Phrase(NamedTuple):
     term: Term
     cases: list[int]
-    """The cases that taught it."""
+    """The cases that it came from."""
     extents: list[int]
     """How many words it spanned in each."""
 
 
 def rarity_of(shares: Mapping[str, float]) -> dict[str, float]:
-    return {word: round(float(np.clip(-np.log(share) - 3, 0.3, RAREST)), 2) for word, share in shares.items()}
+    return {word: round(float(np.clip(-np.log(share) - 3, 0.3, MAX_RARITY)), 2) for word, share in shares.items()}
 
 
 def mention_phrases(cases: Sequence[Case], words: WordStatistics, numbers: Mapping[Code, int]) -> list[Phrase]:
@@ -51,26 +51,26 @@ def mined_phrases(
     cases: Sequence[Case], words: WordStatistics, numbers: Mapping[Code, int], chosen: np.ndarray, min_patients: int
 ) -> list[Phrase]:
     """From the `chosen` cases: for each code, the runs of words that most nearly occur where it is billed."""
-    rarity, readers, billed = rarity_of(words.shares), defaultdict(list), defaultdict(list)
+    rarity, cases_with, billed = rarity_of(words.shares), defaultdict(list), defaultdict(list)
     runs = {
         number: {run for passage in words.passages[number] for run in _runs(passage, words)}
         for number in np.flatnonzero(chosen).tolist()
     }
     for number, own in runs.items():
         for run in own:
-            readers[run].append(number)
+            cases_with[run].append(number)
         for code in cases[number].codes:
             billed[code].append(number)
     phrases = []
     for code, holders in sorted(billed.items()):
-        together = Counter(run for number in holders for run in runs[number] if len(readers[run]) >= min_patients)
+        together = Counter(run for number in holders for run in runs[number] if len(cases_with[run]) >= min_patients)
         ranked = sorted(
-            (-2 * count / (len(holders) + len(readers[run])), run)
+            (-2 * count / (len(holders) + len(cases_with[run])), run)
             for run, count in together.items()
             if count >= min_patients
         )
         for dice, run in ranked[:_MOST_MINED_A_CODE]:
-            sources = sorted(set(holders).intersection(readers[run]))
+            sources = sorted(set(holders).intersection(cases_with[run]))
             if -dice >= _LEAST_DICE and len({cases[number].patient_id for number in sources}) >= min_patients:
                 term = Term(numbers[code], Origin.MINED, {word: rarity[word] for word in run})
                 phrases.append(Phrase(term, sources, [len(run)] * len(sources)))

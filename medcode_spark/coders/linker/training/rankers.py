@@ -1,6 +1,5 @@
-"""Trains the rankers on cases that were each read without their own fold's labels."""
+"""Trains the rankers on cases that were each matched without their own fold's labels."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,19 +10,25 @@ from medcode_spark.coders.linker.candidates import best_of_each_code, by_code, s
 from medcode_spark.coders.linker.edges import edge_options
 from medcode_spark.coders.linker.evidence import placements, propose
 from medcode_spark.coders.linker.features import FeatureTable, PassageMatches
+from medcode_spark.coders.linker.overlaps import OVERLAP_KINDS
 from medcode_spark.coders.linker.ranker import Ranker
 from medcode_spark.coders.linker.terms import ABSENT, Terms
 from medcode_spark.coders.linker.training.boosting import Boosting
 from medcode_spark.evaluation.task import Extent
 from medcode_spark.records import Case, Code
 
-_POOR_COVER, _HOPELESS, _POOR_KEPT = 0.7, 0.01, 0.25
-_RECORD = re.compile("ally|sure|precision|_times|support|code_rate|appeal|share_of_code|usual_extent")
+_LOW_COVER, _LOW_SCORE, _SAMPLED_SHARE = 0.7, 0.01, 0.25
+# The match features that come from a term's or a code's own training examples.
+_FROM_EXAMPLES = {
+    *("term_prior", "support", "share_of_code", "usual_extent", "code_rate", "precision", "same_code_fit"),
+    *(f"{kind}_{count}" for kind in ("whole", "part", "scattered") for count in ("times", "precision")),
+    *("sure", "sure_lead", *(f"{kind}_sure" for kind in OVERLAP_KINDS)),
+}
 _LEAST_EDGE_EXAMPLES = 200
 
 
 class LabelledMatches(NamedTuple):
-    """One reading, and the truth about its matches."""
+    """The matches of one passage, and which of them are right."""
 
     case: int
     matched: PassageMatches
@@ -43,15 +48,17 @@ def label_matches(
 ) -> LabelledMatches:
     """A match is right if it starts from a mention of its code or, where that code has none, if the code was billed."""
     matches, labels = matched.matches, terms.label[matched.matches.term]
-    unplaced = case.codes - {mention.code for mention in case.mentions}
+    without_mention = case.codes - {mention.code for mention in case.mentions}
     edges, best = np.full((len(labels), 2), ABSENT), np.zeros(len(labels))
     for mention, positions in matched.passage.locate(case.mentions):
         rows = np.flatnonzero(labels == numbers[mention.code])
         distance = abs(matches.first[rows] - positions[0]) + abs(matches.last[rows] - positions[-1])
-        likeness = np.isin(matches.anchor[rows], positions) / (1 + distance)
-        better = likeness > best[rows]
-        best[rows[better]], edges[rows[better]] = likeness[better], (positions[0], positions[-1])
-    return LabelledMatches(number, matched, (best > 0) | np.isin(labels, [numbers[code] for code in unplaced]), edges)
+        similarity = np.isin(matches.anchor[rows], positions) / (1 + distance)
+        better = similarity > best[rows]
+        best[rows[better]], edges[rows[better]] = similarity[better], (positions[0], positions[-1])
+    return LabelledMatches(
+        number, matched, (best > 0) | np.isin(labels, [numbers[code] for code in without_mention]), edges
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,16 +70,16 @@ class RankerTrainer:
     seed: int
 
     def matches(self, *, plain: bool = False) -> tuple[Ranker, list[np.ndarray]]:
-        """The ranker of matches, and its out-of-fold chances for each reading.
+        """The ranker of matches, and its out-of-fold scores for each passage.
 
-        A `plain` one is not told the record of a term or code, so it learns from common codes how to judge new ones.
+        A `plain` one leaves out the term's training statistics, so that it can score codes that training never had.
         """
         table = stack([one.matched.features for one in self.labelled])
-        table = {name: column for name, column in table.items() if not (plain and _RECORD.search(name))}
+        table = {name: column for name, column in table.items() if not (plain and name in _FROM_EXAMPLES)}
         right, sizes = np.concatenate([one.right for one in self.labelled]), [len(one.right) for one in self.labelled]
         folds = np.repeat(self.folds[[one.case for one in self.labelled]], sizes)
         # Most matches are poor and wrong, and a sample of those teaches as much as all.
-        weights = np.where(right | (table["cover"] >= _POOR_COVER), 1, self._sample(len(right)))
+        weights = np.where(right | (table["cover"] >= _LOW_COVER), 1, self._sample(len(right)))
         boosting = Boosting(trees=250, leaves=48, rate=0.06, seed=self.seed)
         probabilities = boosting.out_of_fold(table, right, folds, weights)
         return boosting.fit(table, right, weights), np.split(probabilities, np.cumsum(sizes)[:-1])
@@ -90,14 +97,14 @@ class RankerTrainer:
         table, cases = stack(tables), np.repeat(list(kept), [len(table["label"]) for table in tables])
         right = np.array([label in self.gold[case] for label, case in zip(table["label"].tolist(), cases, strict=True)])
         boosting = Boosting(trees=250, leaves=16, rate=0.04, seed=self.seed)
-        # Only the few near the top are in question, so a sample of the hopeless ones is enough.
-        weights = np.where(right | (table["chance"] >= _HOPELESS), 1, self._sample(len(right)))
+        # Most codes score very low and are wrong, so a sample of those is enough.
+        weights = np.where(right | (table["score"] >= _LOW_SCORE), 1, self._sample(len(right)))
         scores = boosting.out_of_fold(table, right, self.folds[cases], weights)
         return boosting.fit(table, right, weights), Scores(cases, table["label"], scores)
 
     def _sample(self, rows: int) -> np.ndarray:
         """Weights that keep a share of the rows, and let those stand for the rest."""
-        return (np.random.default_rng(self.seed).random(rows) < _POOR_KEPT) / _POOR_KEPT
+        return (np.random.default_rng(self.seed).random(rows) < _SAMPLED_SHARE) / _SAMPLED_SHARE
 
     def edges(self, probabilities: Sequence[np.ndarray]) -> Ranker | None:
         tables, truths = [], []
@@ -115,13 +122,13 @@ class RankerTrainer:
         self, kept: Mapping[int, FeatureTable], cases: Sequence[Case], labels: Sequence[Code], edges: Ranker, slack: int
     ) -> Ranker:
         """Learns which of a right code's mentions an annotator would have marked."""
-        passages_matched, tables, truth = [one.matched for one in self.labelled], [], []
+        matched_passages, tables, truth = [one.matched for one in self.labelled], [], []
         for number, matches in kept.items():
             gold = [Extent.of(*mention) for mention in cases[number].mentions]
             annotated = {extent.code for extent in gold}
             rows = np.flatnonzero([labels[label] in annotated for label in matches["label"]])
             if len(rows):
-                places, table = propose(passages_matched, take(matches, rows), edges, slack)
+                places, table = propose(matched_passages, take(matches, rows), edges, slack)
                 ours = map(Extent.of, map(labels.__getitem__, table["label"]), places)
                 truth += [any(our.code == other.code and our.explains(other, slack) for other in gold) for our in ours]
                 tables.append(table)

@@ -14,50 +14,14 @@ from medcode_spark.text.spelling import stem
 from medcode_spark.text.tokenizer import Tokenizer
 
 # ICD's conventions: brackets are optional, and what is "without" or "unspecified" goes unsaid.
-_UNSAID = re.compile(
+_NOT_IN_NOTES = re.compile(
     r"\([^)]*\)|\[[^\]]*\]|\b(?:with or without|without|except|other than|unspecified (?:whether|as to))\b[^,]*"
     r"|(?:, not\b|\bnot (?:elsewhere|otherwise|specified|having))[^,]*|\binitial encounter(?: for closed fracture)?"
     r"|\bunspecified (?:side|type|organism|cause|behavior|eye|ear|severity|degree|trimester|female)\b|, uncomplicated",
     re.IGNORECASE,
 )
-_EMPTY = frozenset(
-    [
-        "of",
-        "the",
-        "and",
-        "or",
-        "in",
-        "to",
-        "with",
-        "due",
-        "for",
-        "by",
-        "from",
-        "on",
-        "at",
-        "as",
-        "an",
-        "into",
-        "using",
-        "via",
-        "than",
-        "unspecified",
-        "other",
-        "specified",
-        "nos",
-        "nec",
-        "elsewhere",
-        "classified",
-        "encounter",
-        "approach",
-        "s",
-        "site",
-        "sites",
-        "part",
-        "parts",
-        "any",
-    ]
-)
+_STOP_WORDS = """of the and or in to with due for by from on at as an into using via than unspecified other specified
+nos nec elsewhere classified encounter approach s site sites part parts any""".split()  # noqa: SIM905
 _QUALIFIER_WEIGHT = 0.3
 
 
@@ -86,7 +50,7 @@ def title_terms(labels: Sequence[Code], entries: Mapping[Code, Entry]) -> tuple[
 
 def _words(phrase: str, system: str) -> dict[str, float]:
     words: dict[str, float] = {}
-    for place, clause in enumerate(_UNSAID.sub("", phrase).split(",")):
+    for place, clause in enumerate(_NOT_IN_NOTES.sub("", phrase).split(",")):
         # After its first comma, a procedure's title gives the approach and the like, which notes seldom spell out.
         factor = _QUALIFIER_WEIGHT if place and system == "ICD10PCS" else 1.0
         for word in _split(clause):
@@ -96,4 +60,4 @@ def _words(phrase: str, system: str) -> dict[str, float]:
 
 @cache
 def _split(clause: str) -> list[str]:
-    return [word for word in Tokenizer().words(clause) if word not in _EMPTY]
+    return [word for word in Tokenizer().words(clause) if word not in _STOP_WORDS]

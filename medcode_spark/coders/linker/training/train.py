@@ -1,4 +1,4 @@
-"""Cross-fitting: every case is read with the experience of the other folds, as a new note will be."""
+"""Trains the linker. Each case is matched with the statistics of the other folds, as a new note will be."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -24,7 +24,7 @@ def train(corpus: Corpus, recipe: LinkerRecipe, run: RunContext) -> Trained:
     training_set = TrainingSet(corpus, recipe)
     folds, labels = corpus.folds(recipe.folds, recipe.seed), training_set.labels
     enough = len({case.patient_id for case in corpus.cases}) >= _LEAST_PATIENTS
-    labelled = _read_out_of_fold(training_set, folds) if enough else []
+    labelled = _match_out_of_fold(training_set, folds) if enough else []
     rankers = span_selector = out_of_fold = None
     threshold, metrics = _UNTRAINED_THRESHOLD, dict[str, float]()
     if sum(one.right.sum() for one in labelled) >= _LEAST_RIGHT_MATCHES:
@@ -62,14 +62,14 @@ def train(corpus: Corpus, recipe: LinkerRecipe, run: RunContext) -> Trained:
     return Trained(manifest, files, metrics, notes=training_set.notes, out_of_fold=out_of_fold)
 
 
-def _read_out_of_fold(training_set: TrainingSet, folds: np.ndarray) -> list[LabelledMatches]:
+def _match_out_of_fold(training_set: TrainingSet, folds: np.ndarray) -> list[LabelledMatches]:
     labelled, generator = [], training_set.generator
     for fold in np.unique(folds).tolist():
         log.info("Reading fold %d of %d", fold + 1, folds.max() + 1)
         statistics = training_set.statistics(folds != fold)
         for number in np.flatnonzero(folds == fold).tolist():
             for passage in training_set.words.passages[number]:
-                matched = generator.read(passage, statistics)
+                matched = generator.match(passage, statistics)
                 labelled.append(
                     label_matches(
                         number, training_set.corpus.cases[number], matched, generator.terms, training_set.numbers

@@ -1,4 +1,4 @@
-"""Builds the reader, and the experience that any part of the training cases gives it."""
+"""Builds the candidate generator, and the statistics of any part of the training cases."""
 
 from collections.abc import Sequence
 

@@ -8,7 +8,7 @@ import numpy as np
 from medcode_spark.coders.linker.lexicon import Lexicon, Relations, units_of
 
 _ROUNDS, _UNEXPLAINED, _MIN_PROBABILITY = 12, 0.03, 0.04
-_DOUBT_OF_A_STEM, _DOUBT_OF_AN_AFFIX = 1.0, 2.5
+_STEM_SMOOTHING, _AFFIX_SMOOTHING = 1.0, 2.5
 
 
 def learn_translations(pairs: Sequence[tuple[Sequence[str], Sequence[int]]], lexicon: Lexicon) -> Relations:
@@ -25,15 +25,15 @@ def learn_translations(pairs: Sequence[tuple[Sequence[str], Sequence[int]]], lex
         uses.update(units)
         for target in title:
             # Where one word already resembles the title's, the others get no credit for it.
-            likeness = {word: related[word].get(target, 0) for word in stems}
-            best = max(stems, key=likeness.__getitem__)
-            for unit in units_of(best) if likeness[best] >= 0.6 else units:
+            similarity = {word: related[word].get(target, 0) for word in stems}
+            best = max(stems, key=similarity.__getitem__)
+            for unit in units_of(best) if similarity[best] >= 0.6 else units:
                 event_of.append(len(otherwise))
                 link_of.append(links.setdefault((unit, target), len(links)))
             otherwise.append(_UNEXPLAINED)
     if not links:
         return {}
-    trials = np.array([uses[unit] + (_DOUBT_OF_AN_AFFIX if "-" in unit else _DOUBT_OF_A_STEM) for unit, _ in links])
+    trials = np.array([uses[unit] + (_AFFIX_SMOOTHING if "-" in unit else _STEM_SMOOTHING) for unit, _ in links])
     events, causes, probabilities = np.array(event_of), np.array(link_of), np.full(len(links), 0.1)
     for _ in range(_ROUNDS):
         happens = 1 - (1 - np.array(otherwise)) * np.exp(np.bincount(events, np.log1p(-probabilities[causes])))
