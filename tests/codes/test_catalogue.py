@@ -1,8 +1,8 @@
 import pytest
 
+from medcode_spark.coders.linker.training.titles import title_terms
 from medcode_spark.codes.catalogue import catalogue
 from medcode_spark.codes.systems import category_of
-from medcode_spark.coders.linker.training.titles import title_terms
 from medcode_spark.records import Code
 
 

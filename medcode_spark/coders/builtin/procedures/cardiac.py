@@ -57,6 +57,8 @@ def coronary_dilation(builder: Builder, context: Context) -> Iterator[Built]:
         stents = min(
             max(number_in(f"{context.summary} {_sentences(context, done)}", *counts) or 1, arteries), _MOST_COUNTED
         )
+        if stents == 1 and context.meets("stents & overlapping"):
+            stents = 2
         device = ("4567" if context.note.says(_DRUG_ELUTING) else "DEFG")[stents - 1]
     yield Built(f"027{arteries - 1}3{device}Z")
 

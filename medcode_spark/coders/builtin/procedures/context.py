@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from medcode_spark.coders.builtin.procedures.patterns import words
 from medcode_spark.text.assertions import Assertion
@@ -30,6 +31,8 @@ _SIDE = words(
     r"|(?:(?P<Right>right|(?-i:R|Rt|OD|RSO|R[UML]L))|(?P<Left>left|(?-i:L|Lt|OS|LSO|L[UL]L)))"
     r"(?! (?:\d|in place|open|intact|lateral (?:decub|posi)\w+|(?:upper|lower) quadrant))"
 )
+# These keep the work linear in a very long note. No real list or operation comes near them.
+_MOST_SENTENCES, _LONGEST_LIST = 50, 5000
 _NUMBERS = {
     word: number
     for number, spellings in enumerate(
@@ -46,16 +49,16 @@ class Note:
     def __init__(self, document: Document, device_key: Mapping[str, str]) -> None:
         self.document, self._device_key = document, device_key
         self.sections = {sentence.section for sentence in document.sentences}
-        self._answers: dict[str, bool] = {}
+        self._affirming: dict[str, list[Sentence]] = {}
 
     @cached_property
     def listed(self) -> str:
         """The text under `Procedure performed` and the like."""
-        return self._text_of({Section.PROCEDURES})
+        return self._text_of({Section.PROCEDURES})[:_LONGEST_LIST]
 
     @cached_property
     def diagnoses(self) -> str:
-        return self._text_of(_DIAGNOSES) or self._text_of({Section.INDICATION})
+        return (self._text_of(_DIAGNOSES) or self._text_of({Section.INDICATION}))[:_LONGEST_LIST]
 
     @cached_property
     def usual_side(self) -> str | None:
@@ -74,17 +77,19 @@ class Note:
         return self.document.text[sentence.start : sentence.end]
 
     def says(self, pattern: str) -> bool:
-        if pattern not in self._answers:
-            self._answers[pattern] = any(self.affirming(pattern)) or bool(words(pattern).search(self._devices))
-        return self._answers[pattern]
+        return bool(self.affirming(pattern) or words(pattern).search(self._devices))
 
-    def affirming(self, pattern: str) -> Iterator[Sentence]:
+    def affirming(self, pattern: str) -> list[Sentence]:
         """The sentences about this encounter that have the words, neither denied nor merely planned."""
-        for sentence in self.document.sentences:
-            if sentence.section in _OF_THIS_ENCOUNTER:
-                found = words(pattern).finditer(self.document.text, sentence.start, sentence.end)
-                if any(not self.document.assertion(*match.span()) & NOT_DONE for match in found):
-                    yield sentence
+        if pattern not in self._affirming:
+            own = (sentence for sentence in self.document.sentences if sentence.section in _OF_THIS_ENCOUNTER)
+            found = (sentence for sentence in own if self._affirms(sentence, pattern))
+            self._affirming[pattern] = list(islice(found, _MOST_SENTENCES))
+        return self._affirming[pattern]
+
+    def _affirms(self, sentence: Sentence, pattern: str) -> bool:
+        found = words(pattern).finditer(self.document.text, sentence.start, sentence.end)
+        return any(not self.document.assertion(*match.span()) & NOT_DONE for match in found)
 
     @cached_property
     def _devices(self) -> str:

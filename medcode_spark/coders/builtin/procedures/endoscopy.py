@@ -1,5 +1,6 @@
 """An endoscopy is coded as whatever was done through the scope, at each site, or else as an inspection (B3.11a)."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -93,8 +94,11 @@ def _at_sites(builder: Builder, context: Context, scope: _Scope, action: _Action
     """The site is in the sentence that tells of the action, or shortly before it."""
     note, sentences = context.note, context.note.document.sentences
     for sentence in note.affirming(action.pattern):
-        at, is_account = sentences.index(sentence), sentence.section in (Section.OPERATIVE_DETAIL, Section.FINDINGS)
-        if not (is_account or 0 <= at - sentences.index(context.sentence) <= _SENTENCES_BACK):
+        at, is_account = (
+            bisect_left(sentences, sentence),
+            sentence.section in (Section.OPERATIVE_DETAIL, Section.FINDINGS),
+        )
+        if not (is_account or 0 <= at - bisect_left(sentences, context.sentence) <= _SENTENCES_BACK):
             continue
         if not (action.has_site and scope.parts):
             yield Built(action.code)

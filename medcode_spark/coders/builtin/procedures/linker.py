@@ -12,13 +12,13 @@ from medcode_spark.coders.builtin.procedures.anatomy import Anatomy
 from medcode_spark.coders.builtin.procedures.books import ProcedureBooks, compile_procedures
 from medcode_spark.coders.builtin.procedures.building import Builder, Built
 from medcode_spark.coders.builtin.procedures.context import Context, Note
-from medcode_spark.coders.builtin.procedures.patterns import Kind, Name, names, words
+from medcode_spark.coders.builtin.procedures.patterns import Kind, Name, cues, names, words
+from medcode_spark.coders.builtin.procedures.selection import includes, is_restated, precedence
 from medcode_spark.coders.builtin.procedures.statements import Standing, may_report, standing
 from medcode_spark.coders.builtin.procedures.tables import Tables
 from medcode_spark.codes.reference import Book, BookFile
 from medcode_spark.text.abbreviations import Abbreviations
 from medcode_spark.text.document import Document
-from medcode_spark.text.sections import Section
 from medcode_spark.text.sentences import Sentence
 
 BUILDERS: dict[str, Callable[[Builder, Context], Iterator[Built]]] = {
@@ -40,12 +40,11 @@ _SCORES = {
     Standing.DESCRIBED: {Kind.MAJOR: 0.6, Kind.BEDSIDE: 0.55, Kind.GENERAL: 0.3, Kind.MINOR: 0.3, Kind.ROUTINE: 0.1},
 }
 _ASSIGNED = 0.5
-_DEFINITIVE_OPERATIONS = "TRG16YSE"
+# Replacement, Insertion and Bypass leave something behind.
+_LASTING_OPERATIONS = "RH1"
 _SEPARATOR = re.compile(r"[,;]|\b(?:and|with|plus|then|followed by|as well as)\b|\s[+/]\s", re.IGNORECASE)
 _EXPLICIT = r"^underwent|(?:taken|brought) to|performed|presents for"
 _CONDITION_REACH = 60
-# A repair after childbirth is told in the account alone, and the pump of a heart operation is coded apart from it.
-_NEVER_ONLY_A_STEP = {"0HQ9XZZ", "0KQM0ZZ", "0DQR0ZZ", "0DQP0ZZ", "0W8NXZZ", "5A1221Z"}
 
 
 class ProcedureMention(NamedTuple):
@@ -83,23 +82,25 @@ class ProcedureLinker:
     def link(self, document: Document, abbreviations: Abbreviations) -> list[ProcedureMention]:
         """The procedures of this encounter, the main one first. A coder would assign those that score 0.5 or more."""
         note = Note(document, self._books["device_key"])
-        stated: dict[Standing, list[tuple[_Match, Context]]] = {one: [] for one in Standing}
+        # A sentence that is copied forward is read once.
+        stated: dict[Standing, dict[tuple[Name, str], tuple[_Match, Context]]] = {one: {} for one in Standing}
         for sentence in document.sentences:
             if may_report(note, sentence):
                 for match, context in self._procedures(note, sentence, abbreviations):
                     if how := standing(note, sentence, match.start, match.end):
-                        stated[how].append((match, context))
+                        stated[how].setdefault((match.name, context.clause), (match, context))
         found: dict[str, ProcedureMention] = {}
         for how, procedures in stated.items():
             earlier = [code for code, mention in found.items() if mention.score >= _ASSIGNED]
-            for (start, end, name), context in procedures:
+            for (start, end, name), context in procedures.values():
                 for code, is_certain in self._codes(name, context):
                     is_vague = name.kind == Kind.GENERAL and how != Standing.LISTED and not context.meets(_EXPLICIT)
                     score = _SCORES[how][name.kind] / (1 if is_certain and not is_vague else 2)
                     is_new = code not in found or found[code].score < score
-                    if is_new and not _is_covered(code, name, note, earlier):
+                    if is_new and not is_restated(code, name, note, earlier):
                         found[code] = ProcedureMention(code, self._tables.title(code), score, start, end)
-        return sorted(self._without_parts_of_others(found), key=_importance)
+        kept = self._without_parts_of_others(found)
+        return sorted(kept, key=lambda one: (one.score < _ASSIGNED, precedence(one.code), -one.score, one.start))
 
     @cached_property
     def _builder(self) -> Builder:
@@ -140,15 +141,18 @@ class ProcedureLinker:
                 break
             for found in words(f"(?:{name.pattern})s?").finditer(text):
                 near = text[max(found.start() - _CONDITION_REACH, 0) : found.end() + _CONDITION_REACH]
-                if not _overlaps(*found.span(), matches) and replace(context, clause=near).meets(name.condition):
+                is_undone = name.codes[2] in _LASTING_OPERATIONS and cues("{UNDOING}").search(text[: found.start()])
+                if is_undone or _overlaps(*found.span(), matches):
+                    continue
+                if replace(context, clause=near).meets(name.condition):
                     matches.append(_Match(*found.span(), name))
         return matches
 
     def _without_parts_of_others(self, found: dict[str, ProcedureMention]) -> Iterator[ProcedureMention]:
-        if {"4A023N6", "4A023N7"} <= found.keys():
+        if {"4A023N6", "4A023N7"} <= found.keys():  # the right heart and the left
             found.setdefault("4A023N8", found["4A023N7"]._replace(code="4A023N8", title=self._tables.title("4A023N8")))
         assigned = [code for code, mention in found.items() if mention.score >= _ASSIGNED]
-        return (mention for code, mention in found.items() if not any(_includes(other, code) for other in assigned))
+        return (mention for code, mention in found.items() if not any(includes(other, code) for other in assigned))
 
 
 def _overlaps(start: int, end: int, matches: list[_Match]) -> bool:
@@ -159,58 +163,7 @@ def _clauses(text: str, sentence: Sentence, matches: list[_Match]) -> Iterator[t
     """Cuts the sentence at the last separator between one name and the next. Names with none between share a clause."""
     cuts = [sentence.start, sentence.end]
     for first, second in pairwise(matches):
-        cuts += [separator.start() for separator in _SEPARATOR.finditer(text, first.end, max(first.end, second.start))][
-            -1:
-        ]
+        if separators := list(_SEPARATOR.finditer(text, first.end, second.start)):
+            cuts.append(separators[-1].start())
     for match in matches:
         yield max(cut for cut in cuts if cut <= match.start), min(cut for cut in cuts if cut >= match.end)
-
-
-def _is_covered(code: str, name: Name, note: Note, earlier: list[str]) -> bool:
-    """Whether the note has already given this more exactly, or it is a step of an operation that has a title."""
-    if not earlier or code in _NEVER_ONLY_A_STEP or name.codes == "transfusion":
-        return False
-    is_operative_report = Section.HOSPITAL_COURSE not in note.sections and (
-        note.listed or Section.OPERATIVE_DETAIL in note.sections
-    )
-    if is_operative_report or (name.kind == Kind.GENERAL and code[6] != "X"):
-        return True
-    return any(
-        code[:4] == other[:4] or (code[0] in "01" and code[:3] == other[:3] and code[2] != "H") for other in earlier
-    )
-
-
-def _includes(whole: str, part: str) -> bool:
-    """Whether one procedure's code covers the other's."""
-    if whole == part:
-        return False
-    if whole == "4A023N8":
-        return part in ("4A023N6", "4A023N7")
-    if part == "10E0XZZ":
-        return whole.startswith("10D0")
-    if not (whole[0] in "01" and part[0] == "0" and whole[2] != "J"):
-        return False
-    if part[2] == "J":  # looking is part of whatever is then done by the same approach (B3.11)
-        same_tract = part[1] == whole[1] or part[1] + whole[1] == "TV"
-        return (part[1] == "W" and whole[4] in "04F") or (
-            same_tract and part[4] == whole[4] and not part.startswith("0DJ")
-        )
-    if part in ("0W9930Z", "0W9B30Z"):  # a drain that is left after an operation (B6.1b)
-        return whole[1] == "B" and whole[2] in "BTN" and whole[4] in "04"
-    if whole[2] == "S" and part[2] in "8B":  # a bone is cut in order to move it
-        return (whole[1], whole[3]) == (part[1], part[3])
-    # A lesser operation on a part that is then removed or replaced is not coded.
-    return whole[2] in "TR" and part[2] in "BQ5N9D" and (whole[1], whole[3]) == (part[1], part[3]) and part[6] != "X"
-
-
-def _importance(mention: ProcedureMention) -> tuple[bool, bool, bool, float, int]:
-    is_surgery = mention.code[0] in "01" and mention.code not in ("0BH17EZ", "02HV33Z")
-    is_definitive = is_surgery and (mention.code[2] in _DEFINITIVE_OPERATIONS or mention.code.startswith("10D"))
-    is_ventilation = mention.code.startswith("5A19")  # it decides the payment group, as an operation does
-    return (
-        mention.score < _ASSIGNED,
-        not is_definitive,
-        not (is_surgery or is_ventilation),
-        -mention.score,
-        mention.start,
-    )

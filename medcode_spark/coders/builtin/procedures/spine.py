@@ -31,7 +31,7 @@ def spinal_fusion(builder: Builder, context: Context) -> Iterator[Built]:
         if context.meets(r"@cages?|PEEK|spacers?|[APTX]LIF|inter(?:body|vertebral) (?:fusion )?(?:device|implant)")
         else graft
     )
-    if context.meets("^anterior|ACDF|[AX]LIF & !^[PT]LIF|transforaminal"):
+    if context.meets("^anterior|ACDF|[AX]LIF & !^[PT]LIF|transforaminal & !posterior (?:\\w+ ){0,2}fusion"):
         endings = [f"{device}0"]
     elif context.meets(f"^{_INTERBODY}"):
         endings = [f"{device}J", *([f"{graft}1"] if context.meets("^posterolateral|intertransverse") else [])]
@@ -41,7 +41,8 @@ def spinal_fusion(builder: Builder, context: Context) -> Iterator[Built]:
     lines = [line for line in context.note.listed.split(". ") if words("fusions?|arthrodesis").search(line)]
     for region, count in _joints(replace(context, clause=" ".join(lines)) if len(lines) > 1 else context).items():
         system, one, several = tuple(_JOINTS[region])
-        yield from (Built(f"0{system}G{one if count == 1 else several}0{ending}") for ending in endings)
+        joints = one if count == 1 else several if count < 8 else "8"  # only the thoracic spine has so many
+        yield from (Built(f"0{system}G{joints}0{ending}") for ending in endings)
     if context.name.upper() == "ACDF":
         yield from discectomy(builder, context)
 

@@ -36,6 +36,7 @@ _OF_AN_OPERATION = {Section.PROCEDURES, Section.OPERATIVE_DETAIL}
 _OF_A_CLINIC = {Section.PRESENT_ILLNESS, Section.CHIEF_COMPLAINT, Section.EXAMINATION, Section.REVIEW_OF_SYSTEMS}
 # How many characters a cue reaches.
 _REACH, _SHORT_REACH = 45, 25
+_LONGEST_TITLE = 1000
 
 
 class _Cue(NamedTuple):
@@ -83,7 +84,9 @@ def standing(note: Note, sentence: Sentence, start: int, end: int) -> Standing |
     is_bare = len(before) < _REACH and not cue and not cues("{VERB}|on|for|after|from|at|since").search(before)
     if is_bare and sentence.section == Section.OPERATIVE_DETAIL and not cues("{VERB}").search(after):
         return Standing.DESCRIBED
-    is_title = is_bare and note.sections == {Section.NONE} and not cues("{VERB}").search(text)
+    is_title = (
+        is_bare and note.sections == {Section.NONE} and len(text) < _LONGEST_TITLE and not cues("{VERB}").search(text)
+    )
     return Standing.REPORTED if is_title else None
 
 
