@@ -110,7 +110,7 @@ def _last_cue(before: str) -> _Cue | None:
 
 
 def _is_listed_as_done(before: str, cue: _Cue | None) -> bool:
-    if words("s/p|status post").match(before) or words("no|not|without").search(before[-_SHORT_REACH // 2 :]):
+    if words("s/p|status post").match(before) or cues("{LEFT_OUT}").search(before.rstrip()):
         return False
     if cue is None or cue.kind == "done" or cue.distance > _REACH:
         return True
