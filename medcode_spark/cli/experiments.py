@@ -15,6 +15,7 @@ from medcode_spark.cli.options import (
     SetOption,
     SplitOption,
     chosen_lakehouse,
+    chosen_recipe,
     session,
 )
 from medcode_spark.cli.output import print_json, print_table
@@ -30,9 +31,8 @@ def tune(
     as_json: JsonOption = False,
 ) -> None:
     """Search MVC's kernel sizes, filters and regulariser with Hyperband."""
-    from medcode_spark.coders.recipes import load_recipe, parse_overrides
 
-    chosen, place = load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require()
+    chosen, place = chosen_recipe(recipe, overrides), chosen_lakehouse(lakehouse).require()
     from medcode_spark.experiments.tune import tune
 
     result = tune(session(), place, chosen, name=name, trials=trials, epochs=epochs)
@@ -57,10 +57,9 @@ def ablate(
     as_json: JsonOption = False,
 ) -> None:
     """Train MVC whole and without each of its parts. Repeat it to resume."""
-    from medcode_spark.coders.recipes import load_recipe, parse_overrides
     from medcode_spark.experiments.ablate import ablate
 
-    chosen, place = load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require()
+    chosen, place = chosen_recipe(recipe, overrides), chosen_lakehouse(lakehouse).require()
     result = ablate(session(), place, chosen, name=name, split=split, report=report)
     if as_json:
         print_json(result)

@@ -14,6 +14,7 @@ from medcode_spark.cli.options import (
     SetOption,
     SplitOption,
     chosen_lakehouse,
+    chosen_recipe,
     session,
 )
 from medcode_spark.cli.output import print_json
@@ -26,10 +27,9 @@ def embed(
     as_json: JsonOption = False,
 ) -> None:
     """Build the vocabulary and word2vec. Training reuses them, or runs this first."""
-    from medcode_spark.coders.recipes import load_recipe, parse_overrides
     from medcode_spark.pipelines.embed import embed
 
-    chosen, place = (load_recipe(recipe, parse_overrides(overrides or ())), chosen_lakehouse(lakehouse).require())
+    chosen, place = chosen_recipe(recipe, overrides), chosen_lakehouse(lakehouse).require()
     summary = embed(session(), place, chosen)
     if as_json:
         print_json(summary)
@@ -48,13 +48,9 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a model and register it in MLflow."""
-    from medcode_spark.coders.recipes import load_recipe, parse_overrides
 
-    flags = {key: value for key, value in {"workers": workers, "engine": engine}.items() if value}
-    chosen, place = (
-        load_recipe(recipe, parse_overrides(overrides or ()) | flags),
-        chosen_lakehouse(lakehouse).require(),
-    )
+    chosen = chosen_recipe(recipe, overrides, workers=workers, engine=engine)
+    place = chosen_lakehouse(lakehouse).require()
     from medcode_spark.pipelines.train import train
 
     (print_json if as_json else reports.show_training)(train(session(), place, chosen, name=name, resume=resume))

@@ -11,6 +11,8 @@ from medcode_spark.lakehouse.place import Lakehouse
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+    from medcode_spark.training.recipe import Recipe
+
 LakehouseOption = Annotated[
     str | None,
     typer.Option("--lakehouse", envvar="MEDCODE_LAKEHOUSE", help="A folder, a storage URI or catalog.schema."),
@@ -38,6 +40,13 @@ def chosen_lakehouse(lakehouse: str | None) -> Lakehouse:
     if not lakehouse:
         raise MedcodeError("No lakehouse is given. Add --lakehouse FOLDER, or set MEDCODE_LAKEHOUSE.")
     return Lakehouse.at(lakehouse)
+
+
+def chosen_recipe(recipe: str, overrides: list[str] | None, **flags: object) -> "Recipe":
+    """Read before Spark starts, so that a mistake is refused at once. A flag that was not given is None."""
+    from medcode_spark.coders.recipes import load_recipe, parse_overrides
+
+    return load_recipe(recipe, parse_overrides(overrides or ()) | {key: value for key, value in flags.items() if value})
 
 
 def session(*, download: bool = True) -> "SparkSession":

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from medcode_spark.coders.families import FAMILIES, family_of
 from medcode_spark.errors import MedcodeError
-from medcode_spark.settings import parse_yaml
+from medcode_spark.settings import describe_problem, parse_yaml, read_yaml
 from medcode_spark.storage import Location, PathLike
 from medcode_spark.training.recipe import Recipe
 
@@ -69,12 +69,11 @@ def read_recipe(name: str, depth: int = 0, beside: Location | None = None) -> di
     """The values of a shipped recipe or a file, over those of what it extends."""
     file, shipped = beside / name if beside and not os.path.isabs(name) else Location.of(name), shipped_recipes()
     if name in shipped:
-        content = shipped[name].read_bytes()
+        values = parse_yaml(shipped[name].read_bytes(), name)
     elif file.exists() and not file.is_folder():
-        content = file.read_bytes()
+        values = read_yaml(file)
     else:
         raise MedcodeError(f"There is no recipe {name}. Give a YAML file or one of: {', '.join(sorted(shipped))}.")
-    values = parse_yaml(content, name)
     if not isinstance(values, dict) or not {"extends", "kind"} & values.keys():
         raise MedcodeError(f"{name} is not a recipe. It needs `key: value` lines, such as `extends: mvc-rlda`.")
     if depth == _MOST_EXTENSIONS:
@@ -84,11 +83,9 @@ def read_recipe(name: str, depth: int = 0, beside: Location | None = None) -> di
 
 
 def _describe(problem: Mapping[str, Any], kind: str) -> str:
-    key = str(problem["loc"][0])
     if problem["type"] == "extra_forbidden":
-        return _not_a_setting(key, kind, recipe_class(kind).model_fields)
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{key}: {message[0].lower()}{message[1:]}"
+        return _not_a_setting(str(problem["loc"][0]), kind, recipe_class(kind).model_fields)
+    return describe_problem(problem)
 
 
 def _not_a_setting(key: str, kind: str, known: Collection[str]) -> str:

@@ -2,16 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from medcode_spark.codes.systems import parse_code
 from medcode_spark.records import Code, Evidence, Mention
-from medcode_spark.sources.cells import BadCell, Cells
 from medcode_spark.sources.codiesp import MENTION_SYSTEMS, mention_offsets, mention_system
-from medcode_spark.sources.delimited import read_without_header
-from medcode_spark.sources.rows import Row
-from medcode_spark.sources.text_files import open_text
+from medcode_spark.sources.formats.cells import BadCell, Cells, values_of
+from medcode_spark.sources.formats.delimited import read_headless
+from medcode_spark.sources.formats.text_files import read_lines
 from medcode_spark.storage import Location
 
 Value = TypeVar("Value")
@@ -39,8 +38,7 @@ def read_mentions(file: Location, *, gold: bool) -> dict[str, list[Mention]]:
 
 def read_valid_codes(file: Location) -> set[str]:
     """The first column, in upper case and without dots."""
-    with open_text(file) as lines:
-        return {undotted(line.partition("\t")[0].strip().strip('"')) for line in lines}
+    return {undotted(line.partition("\t")[0].strip().strip('"')) for line in read_lines(file)}
 
 
 def undotted(code: str) -> str:
@@ -63,11 +61,7 @@ def _code(written: str, system: str) -> Code:
 
 
 def _by_case(file: Location, columns: Sequence[str], convert: Callable[[Cells], Value]) -> dict[str, list[Value]]:
-    rows: Iterator[Row] = read_without_header(
-        file, columns, lambda cells: {"case": cells.id("case"), "value": convert(cells)}
-    )
     by_case = defaultdict(list)
-    for row in rows:
-        if "case" in row:
-            by_case[row["case"]].append(row["value"])
+    for case, value in values_of(read_headless(file, columns, lambda cells: (cells.id("case"), convert(cells)))):
+        by_case[case].append(value)
     return dict(by_case)

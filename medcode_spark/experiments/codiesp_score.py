@@ -9,7 +9,7 @@ from medcode_spark.evaluation.task import Extent, TaskAccumulator
 from medcode_spark.experiments.codiesp_files import read_codes, read_mentions, read_valid_codes, undotted
 from medcode_spark.records import Code, Encounter, Note
 from medcode_spark.sources.codiesp import CODE_TABLES, TEXT_FOLDERS
-from medcode_spark.sources.text_files import read_text
+from medcode_spark.sources.formats.text_files import read_text
 from medcode_spark.storage import Location, PathLike
 
 _GOLD_NAME = re.compile(r"(?!\.).*([DPX])\.tsv")

@@ -16,6 +16,13 @@ def test_importing_the_package_loads_neither_torch_nor_spark():
     assert run(sys.executable, "-c", program).stdout == "set()\n"
 
 
+def test_finding_a_family_loads_nothing_that_only_training_or_its_coder_needs():
+    heavy = {"torch", "transformers", "lightgbm", "sklearn", "mlflow", "pyspark"}
+    find = "import sys, medcode_spark.coders.families as f; list(map(f.family_of, f.FAMILIES))"
+    program = f"{find}; print({heavy} & set(sys.modules))"
+    assert run(sys.executable, "-c", program).stdout == "set()\n"
+
+
 def test_suggest_prints_a_line_a_file_and_needs_no_java(tmp_path):
     (tmp_path / "a.txt").write_bytes("\ufeff😀 fever".encode())
     (tmp_path / "b.txt").write_text("")
