@@ -70,7 +70,7 @@ def codiesp(
     as_json: JsonOption = False,
 ) -> None:
     """Code one split and write CodiEsp submission files."""
-    from medcode_spark.pipelines.submission import export_codiesp
+    from medcode_spark.experiments.codiesp_export import export_codiesp
 
     place = chosen_lakehouse(lakehouse).require()
     summary = export_codiesp(

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from medcode_spark.codes.charlson import CHARLSON
 from medcode_spark.settings import Settings, one_or_many
-from medcode_spark.sources.mapping import System
+from medcode_spark.sources.mapping_keys import System
 
 NAME = r"\w[\w-]{0,99}"
 Source = Literal["billed", "suggested", "either", "reviewed", "suggested-not-billed"]

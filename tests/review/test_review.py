@@ -13,7 +13,7 @@ from medcode_spark.cli.main import main
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.place import Lakehouse
 from medcode_spark.lakehouse.tables import Tables
-from medcode_spark.pipelines.trained import training_codes
+from medcode_spark.training.datasets.labels import training_codes
 from tests.support.lakehouse import rows
 from tests.support.mimic import note, write_export
 
