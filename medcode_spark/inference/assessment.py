@@ -101,9 +101,8 @@ def assess(
     totals = encounters.agg(F.sum("chars"), quartiles, F.max(F.col("source") == "synthetic"))
     chars, cuts, synthetic = totals.collect()[0]
     known = {*uses["train"], *uses["dev"]}
-    make_evaluator = partial(
-        Evaluator, lacked=lacked, known=known, seen=set(training), only=only and set(only), cuts=cuts
-    )
+    shown = only and set(only)
+    make_evaluator = partial(Evaluator, lacked=lacked, known=known, seen=set(training), only=shown, cuts=cuts)
 
     log.info("Scoring %s on %s", name, split)
     ids = encounters.select("encounter_id", "patient_id")
@@ -111,10 +110,9 @@ def assess(
     if among and manifest.categories:  # an encounter with no note of these categories counts as all misses
         inputs = inputs.unionByName(ids.join(with_text, "encounter_id", "anti"), allowMissingColumns=True)
     total = make_evaluator(loaded)
+    cases = with_truth(inputs, billed, mentions, systems)
     with session_settings(spark, ARROW_BATCH_LIMITS):
-        accumulate_metrics(
-            with_truth(inputs, billed, mentions, systems), copy_model(folder, place.models), make_evaluator, total
-        )
+        accumulate_metrics(cases, copy_model(folder, place.models), make_evaluator, total)
 
     modes = total.task.metrics()
     card = _scorecard(name, manifest, total, modes["all"] | total.accumulator.metrics(), training)
@@ -135,7 +133,7 @@ def assess(
 
 
 def require_split(tables: Tables, split: str) -> None:
-    """So that hours of training do not end in a mistyped name."""
+    """Checked first, so that a mistyped name does not fail a job after hours of training."""
     present = sorted(name for (name,) in tables.read("encounters").select("split").distinct().collect())
     if split not in present:
         raise MedcodeError(f"There is no split {split!r}. Give --split one of: {', '.join(present)}.")

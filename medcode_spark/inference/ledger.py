@@ -13,7 +13,7 @@ from medcode_spark.lakehouse.schema import STATUSES
 from medcode_spark.lakehouse.tables import Tables
 
 _ENCOUNTERS_THAT_SHOW_DRIFT = 20
-_MORE_UNKNOWN, _TIMES_THE_CODES = 0.1, 2
+_UNKNOWN_SHARE_MARGIN, _CODE_COUNT_FACTOR = 0.1, 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ def enter(tables: Tables, run: CodingSummary) -> None:
 
 @contextmanager
 def entered(tables: Tables, run: CodingSummary) -> Iterator[None]:
-    """So that a run that dies is in the ledger too."""
+    """Records the run's start and any error, so that a run that dies is in the ledger too."""
     enter(tables, run)
     try:
         yield
@@ -92,8 +92,8 @@ def _drift(run: CodingSummary) -> Iterator[str]:
     if run.coded + run.unreadable < _ENCOUNTERS_THAT_SHOW_DRIFT:
         return
     now, usual = run.unknown_share, run.training_unknown_share
-    if now is not None and usual is not None and now > usual + _MORE_UNKNOWN:
+    if now is not None and usual is not None and now > usual + _UNKNOWN_SHARE_MARGIN:
         yield f"{now:.0%} of the words are unknown to the model, against {usual:.0%} in training."
     now, usual = run.codes_an_encounter, run.training_codes_an_encounter
-    if now is not None and usual and not usual / _TIMES_THE_CODES <= now <= usual * _TIMES_THE_CODES:
+    if now is not None and usual and not usual / _CODE_COUNT_FACTOR <= now <= usual * _CODE_COUNT_FACTOR:
         yield f"An encounter gets {now:.1f} codes, against {usual:.1f} billed in training."

@@ -1,4 +1,4 @@
-"""Joins notes and codes by encounter."""
+"""Joins encounters with their notes, in tasks of a suitable size."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 from medcode_spark.lakehouse.cases import is_readable
 from medcode_spark.records import MAX_ENCOUNTER_CHARS
 
-_HOLDOUT_ONE_IN = 10
 _LEAST_CHARS_A_TASK, _MOST_CHARS_A_TASK = 200_000, 64_000_000
 
 # Spark's default of 10,000 rows a batch suits numbers, not whole hospital stays.
@@ -17,17 +16,6 @@ ARROW_BATCH_LIMITS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": 256,
     "spark.sql.execution.arrow.maxBytesPerBatch": 8_000_000,
 }
-
-
-def with_roles(encounters: DataFrame, splits: Sequence[str]) -> DataFrame:
-    """The encounters that training uses, each with the `role` train, dev or background."""
-    chosen, split = F.col("split").isin(*splits), F.col("split")
-    if "dev" in splits:
-        held_out = chosen & (F.pmod(F.xxhash64("patient_id", F.lit("holdout")), F.lit(_HOLDOUT_ONE_IN)) == 0)
-    else:
-        held_out = split == "dev"
-    role = F.when(held_out, "dev").when(chosen, "train").when(split == "background", "background")
-    return encounters.withColumn("role", role).where("role IS NOT NULL")
 
 
 def readable_notes(notes: DataFrame, categories: Sequence[str] | None) -> DataFrame:

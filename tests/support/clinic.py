@@ -56,11 +56,14 @@ def make_case(number):
         denied, spans = place == 2, []
         text += chance.choice(["No ", "Never any "]) if denied else chance.choice(OPENINGS)
         for index, part in enumerate(re.split(r"[\[\]]", chance.choice(PHRASES[code]))):
-            spans += [(len(text), len(text) + len(part))] * (index % 2)
+            if index % 2:
+                spans.append((len(text), len(text) + len(part)))
             text += part
         text += chance.choice([". ", " again. ", " and the rest.\n"]) + chance.choice(FILLERS) + " "
-        mentions += [Mention(Code(SYSTEM, code), Evidence(name, tuple(spans)))] * (not denied)
-    text += f"Signed for Mr {NAME}." * (number == 0)
+        if not denied:
+            mentions.append(Mention(Code(SYSTEM, code), Evidence(name, tuple(spans))))
+    if number == 0:
+        text += f"Signed for Mr {NAME}."
     return Case(Encounter(name, (Note(name, text),)), name, frozenset(one.code for one in mentions), tuple(mentions))
 
 

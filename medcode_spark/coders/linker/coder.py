@@ -35,7 +35,7 @@ class LinkerCoder:
 
 def pack(linker: Linker) -> ModelParts:
     generator, statistics = linker.generator, linker.statistics
-    groups = {
+    groups = {  # these keys are those of release 0.2.0's files
         "terms": generator.terms._asdict(),
         "term_facts": statistics.term_features,
         "label_facts": statistics.label_features,

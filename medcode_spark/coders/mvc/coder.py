@@ -25,10 +25,10 @@ class MvcCoder:
     def score(self, encounters: Sequence[Encounter]) -> TokenScored:
         """A passage is all that the widest kernel saw around a token that raised the score."""
         tokens = encode(self.vocabulary, encounters)
-        logits, readings = self.network.logits([document.ids for document in tokens])
+        logits, scored = self.network.logits([document.ids for document in tokens])
 
         def peaks(row: int, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return self.network.peaks(readings[row], labels)
+            return self.network.peaks(scored[row], labels)
 
         return TokenScored(sigmoid(logits), encounters, tokens, peaks, self.network.widest)
 

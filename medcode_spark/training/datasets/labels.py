@@ -14,6 +14,8 @@ from medcode_spark.lakehouse.cases import as_case, corrected
 from medcode_spark.lakehouse.tables import Snapshot
 from medcode_spark.records import Case, Code
 
+_HOLDOUT_ONE_IN = 10
+
 
 @dataclass(frozen=True, repr=False)
 class LabelSet:
@@ -46,6 +48,17 @@ class LabelSet:
             titles=(*self.titles, *new.values()),
             unseen=tuple(code for code in self.unseen if code not in new),
         )
+
+
+def with_roles(encounters: DataFrame, splits: Sequence[str]) -> DataFrame:
+    """The encounters that training uses, each with the `role` train, dev or background."""
+    chosen, split = F.col("split").isin(*splits), F.col("split")
+    if "dev" in splits:
+        held_out = chosen & (F.pmod(F.xxhash64("patient_id", F.lit("holdout")), F.lit(_HOLDOUT_ONE_IN)) == 0)
+    else:
+        held_out = split == "dev"
+    role = F.when(held_out, "dev").when(chosen, "train").when(split == "background", "background")
+    return encounters.withColumn("role", role).where("role IS NOT NULL")
 
 
 def training_codes(snapshot: Snapshot, use_decisions: bool) -> DataFrame:

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medcode_spark.errors import MedcodeError
-from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes, with_roles
+from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot
 from medcode_spark.manifest import Manifest, SavedSettings
@@ -25,6 +25,7 @@ from medcode_spark.training.datasets.labels import (
     labelled,
     training_codes,
     with_gold,
+    with_roles,
 )
 from medcode_spark.training.datasets.top_codes import USUAL_TOP, most_frequent, narrowed
 from medcode_spark.training.recipe import ShardRecipe, WordNetworkRecipe

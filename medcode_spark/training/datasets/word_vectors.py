@@ -9,20 +9,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medcode_spark.errors import MedcodeError
-from medcode_spark.lakehouse.encounters import (
-    ARROW_BATCH_LIMITS,
-    readable_notes,
-    task_count,
-    with_lengths,
-    with_notes,
-    with_roles,
-)
+from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, readable_notes, task_count, with_lengths, with_notes
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot
 from medcode_spark.progress import log
 from medcode_spark.storage import scratch
 from medcode_spark.text.tokenizer import Tokenizer
 from medcode_spark.training.datasets.export import export_shards
+from medcode_spark.training.datasets.labels import with_roles
 from medcode_spark.training.datasets.vocabulary import build_vocabulary
 from medcode_spark.training.embedding import FORMAT_VERSION, Embedding
 from medcode_spark.training.recipe import WordNetworkRecipe

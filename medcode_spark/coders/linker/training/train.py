@@ -63,16 +63,12 @@ def train(corpus: Corpus, recipe: LinkerRecipe, run: RunContext) -> Trained:
 
 
 def _match_out_of_fold(training_set: TrainingSet, folds: np.ndarray) -> list[LabelledMatches]:
-    labelled, generator = [], training_set.generator
+    labelled, generator, cases = [], training_set.generator, training_set.corpus.cases
     for fold in np.unique(folds).tolist():
-        log.info("Reading fold %d of %d", fold + 1, folds.max() + 1)
+        log.info("Matching fold %d of %d", fold + 1, folds.max() + 1)
         statistics = training_set.statistics(folds != fold)
         for number in np.flatnonzero(folds == fold).tolist():
             for passage in training_set.words.passages[number]:
                 matched = generator.match(passage, statistics)
-                labelled.append(
-                    label_matches(
-                        number, training_set.corpus.cases[number], matched, generator.terms, training_set.numbers
-                    )
-                )
+                labelled.append(label_matches(number, cases[number], matched, generator.terms, training_set.numbers))
     return labelled

@@ -75,28 +75,23 @@ class TrainingSet:
         terms, weights = self.generator.terms, chosen.astype(np.float32)
         label_features = self._code_features.given(weights @ self.truth, int(chosen.sum()))
         support, extent = np.zeros((2, len(terms.label)), np.float32)
-        support[: len(self._phrases)], extent[: len(self._phrases)] = (
-            self._source_cases @ weights,
-            self._extents @ weights,
-        )
+        support[: len(self._phrases)] = self._source_cases @ weights
+        extent[: len(self._phrases)] = self._extents @ weights
         least = np.select([terms.origin == Origin.MENTION, terms.origin == Origin.MINED], [1, self.recipe.min_patients])
         term_prior = terms.mass**0.35 * label_features["usual_form"][terms.label] * (support >= least)
         features: FeatureTable = {"support": support, "usual_extent": extent / np.maximum(support, 1)}
         for name, (occurring, right) in self._occurrences.items():
             times, hits = weights @ occurring, weights @ right
-            features |= {
-                f"{name}_times": times,
-                f"{name}_precision": np.where(times > 0, (hits + 0.3) / (times + 1), -1),
-            }
+            features[f"{name}_times"] = times
+            features[f"{name}_precision"] = np.where(times > 0, (hits + 0.3) / (times + 1), -1)
             if name == "whole":
                 features["precision"] = (hits + 1) / (times + 1)
         term_prior *= features["precision"] ** 0.3 * np.maximum(support, 1) ** 0.1
         features["share_of_code"] = support / np.maximum(weights @ self.truth, 1)[terms.label]
         features = {name: column.astype(np.float32) for name, column in features.items()}
         tagger = self._tagged.fit(chosen) if self._tagged else None
-        return FoldStatistics(
-            term_prior.astype(np.float32), features, label_features, self._translations(support), tagger
-        )
+        translations = self._translations(support)
+        return FoldStatistics(term_prior.astype(np.float32), features, label_features, translations, tagger)
 
     def _meanings(self, stems: Sequence[str], title_spellings: dict[str, str], in_titles: np.ndarray) -> Relations:
         encoder, spellings = self.recipe.encoder, self.words.spellings
@@ -109,7 +104,7 @@ class TrainingSet:
         except MedcodeError as error:
             if encoder != DEFAULT_ENCODER:
                 raise
-            # Many hospitals have no way out to the hub, and the linker works without it.
+            # Many hospitals cannot reach the hub, and the linker works without it.
             self.notes.append(f"Trained without the encoder, so it finds fewer codes by their titles. {error}")
             return {}
 
