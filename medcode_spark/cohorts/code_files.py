@@ -30,7 +30,7 @@ def read_patterns(file: Location, system: str | None) -> list[tuple[str, str]]:
         own, pattern = cells.text(named[0]) if named else system, cells.text(column)
         if not (own and pattern):
             raise BadCell("the row needs a system and a code")
-        return system_named(own), pattern
+        return _system(own), pattern
 
     if not (pairs := list(values_of(read_list(file, layout, convert)))):
         raise InputError(f"{file} lists no code.")
@@ -53,10 +53,17 @@ def _read_map(file: Location, wanted: Collection[str]) -> Iterator[tuple[str, Co
         if not (above := [one for one in wanted if _is_within(cells.text("phecode") or "", one)]):
             return []
         name = (cells.text(named[0]) or "") if named else column
-        code = cells.code(column, _MAP_SYSTEMS.get(name) or system_named(name))
+        code = cells.code(column, _MAP_SYSTEMS.get(name) or _system(name))
         return [(phecode, code) for phecode in above if code]
 
     return (pair for pairs in values_of(read_list(file, layout, convert)) for pair in pairs)
+
+
+def _system(name: str) -> str:
+    try:
+        return system_named(name)
+    except InputError as error:
+        raise BadCell(str(error).removesuffix(".")) from None
 
 
 def _is_within(phecode: str, parent: str) -> bool:

@@ -12,8 +12,8 @@ from medcode_spark.codes.systems import icd_system
 from medcode_spark.errors import InputError
 from medcode_spark.lakehouse.place import Lakehouse
 from medcode_spark.sources.facts import ENCOUNTER_CLASSES, Coverage, Payers
-from medcode_spark.sources.formats.cells import BadCell, Cells, RowParser, Value
-from medcode_spark.sources.formats.tables import FileOptions, table_files
+from medcode_spark.sources.formats.cells import BadCell, Cells, RowParser, Value, column_names, values_of
+from medcode_spark.sources.formats.tables import FileOptions
 from medcode_spark.sources.formats.text_files import read_lines, suffix_of
 from medcode_spark.sources.inputs import is_delta, values_in_files, values_in_frame
 from medcode_spark.sources.mapping import Encounters, Mapped, Notes, Patients
@@ -93,8 +93,7 @@ class _Cdm:
         elif found and is_delta(Location.of(found["path"])):
             yield from values_in_frame(table, self.spark.read.format("delta").load(found["path"]).where(where), parser)
         elif found:
-            place = Location.of(found["path"])
-            yield from values_in_files(place, parser, FileOptions(quoting="none" if _is_athenas(place) else None))
+            yield from values_in_files(Location.of(found["path"]), parser, FileOptions())
 
 
 def omop_source(spark: SparkSession, path: PathLike, systems: Sequence[str] = ()) -> Source:
@@ -115,12 +114,6 @@ def omop_source(spark: SparkSession, path: PathLike, systems: Sequence[str] = ()
         if found := cdm.find(domain.table, required=any(system in wanted for system in domain.own_systems)):
             parts.append(OmopCodes(**found, domain=domain, systems=wanted, concepts=concepts))
     return mapped_source("omop", parts, place.files)
-
-
-def _is_athenas(place: Location) -> bool:
-    """Athena writes the vocabulary with tabs between cells, and with quotes that mean nothing."""
-    file = table_files(place)[0].file
-    return suffix_of(file) in ("csv", "tsv") and next(read_lines(file), "").lower().startswith("concept_id\t")
 
 
 def _care_sites(cdm: _Cdm) -> dict[str, str | None]:
@@ -149,4 +142,11 @@ def _icd_concepts(cdm: _Cdm) -> dict[str, tuple[str, str]]:
         return cells.id("concept_id"), (vocabulary, cells.raw("concept_code"))
 
     parser = RowParser(["concept_id", "vocabulary_id"], convert, ["concept_code"])
+    path = cdm.find("concept").get("path")
+    if path and suffix_of(file := Location.of(path)) in ("csv", "tsv") and not file.is_folder():
+        # As Athena writes it: millions of rows, with tabs between cells and quotes that mean nothing.
+        lines = enumerate(read_lines(file), 1)
+        if not parser.missing_from(header := column_names(next(lines, (0, ""))[1].split("\t"))):
+            rows = ((number, line.split("\t")) for number, line in lines if "\tICD" in line)
+            return dict(filter(None, values_of(parser.parse(file, header, rows))))
     return dict(filter(None, cdm.look_up("concept", parser, f"vocabulary_id IN {ICD_SYSTEMS}")))

@@ -1,3 +1,4 @@
+import bz2
 import random
 from datetime import date, datetime
 
@@ -6,9 +7,10 @@ import pytest
 import medcode_spark as medcode
 from medcode_spark import commands
 from medcode_spark.errors import InputError
+from tests.support import fhir
 from tests.support.lakehouse import commits, current_results, rows
 from tests.support.models import WORDS, save_random_mvc
-from tests.support.own_tables import CODES, MAPPING, NOTES, STAYS, frame, write_tables
+from tests.support.own_tables import CODES, MAPPING, NOTES, STAYS, frame, write_tables, write_workbook
 
 ALL_NOTES = "SELECT note_id, encounter_id, patient_id, written_at, text FROM notes ORDER BY 1"
 ALL_CODES = "SELECT encounter_id, code, rank FROM billed_codes ORDER BY 1, 2"
@@ -38,6 +40,58 @@ def test_delta_and_catalog_tables_load_as_their_csv_files_do(spark, tmp_path):
             spark, lake, write_tables(tmp_path, codes=[("200", "1", "9", "250"), ("200", "2", "9", "401.9")])
         )
     assert commits(lake) == before
+
+
+def test_split_notes_workbooks_omop_and_fhir_load(spark, tmp_path):
+    lake, keys = tmp_path / "lake", {"encounter_id": "stay", "patient_id": "mrn"}
+    (parts := tmp_path / "notes").mkdir()
+    (parts / "a.dat").write_text("id|line|stay|mrn|body\n1|3|5|7|kalemia</div>\n1|1|5|7|<div>Sin neumonía", "cp1252")
+    (parts / "b.csv.bz2").write_bytes(bz2.compress(b"id,line,stay,mrn,body\n2,1,5,7,Gout.\n1,2,5,7,</div><div>Hypo"))
+    stays = write_workbook(tmp_path / "stays.xlsx", Stays=[["stay", "mrn", "type", "plan"], [5, 7, "IP", "Medicare"]])
+    (tmp_path / "codes.csv").write_text("stay,mrn,dx,poa\n5,7,E87.6,Y")
+    mapping = {
+        "encoding": "windows-1252",
+        "notes": {"path": str(parts), "note_id": "id", "line": "line", "text": "body", **keys},
+        "encounters": {"path": str(stays), "encounter_class": "type", "payer": "plan", **keys},
+        "billed_codes": {"path": str(tmp_path / "codes.csv"), "code": "dx", "system": "ICD10CM", "poa": "poa", **keys},
+    }
+    summary = medcode.ingest_table(spark, lake, mapping)
+    assert summary.files["notes/a.dat"] == {"rows": 2, "loaded": 1, "continuation": 1}
+
+    (cdm := tmp_path / "cdm").mkdir()
+    visit = "person_id,visit_occurrence_id"
+    for table, text in {
+        "note": f"{visit},note_id,note_date,note_text\n8,6,3,2024-03-04,Former smoker.",
+        "visit_occurrence": f"{visit},visit_start_date,visit_end_date,visit_concept_id\n8,6,2024-03-04,,9202",
+        "condition_occurrence": f"{visit},condition_source_value,condition_type_concept_id\n8,6,I10,32840",
+        "procedure_occurrence": f"{visit},procedure_source_value\n8,6,5880005",
+        "observation": f"{visit},observation_source_value,observation_source_concept_id\n8,6,smoker,12345678901",
+    }.items():
+        (cdm / f"{table}.csv").write_text(text)
+    concepts = [(12345678901, "ICD10CM", "Z87.891"), (2, "SNOMED", "5880005")]
+    spark.createDataFrame(concepts, "concept_id long, vocabulary_id string, concept_code string").write.format(
+        "delta"
+    ).save(str(cdm / "concept"))
+    medcode.ingest_omop(spark, lake, cdm)
+
+    replacing = fhir.document("new", relatesTo=[{"code": "replaces", "target": {"reference": "DocumentReference/old"}}])
+    export = fhir.write_export(tmp_path / "fhir", fhir.document("old"), replacing, fhir.coded("Condition", "c", "M109"))
+    medcode.ingest_fhir(spark, lake, export)
+
+    assert rows(spark, lake, "SELECT note_id, text FROM notes ORDER BY 1") == [
+        ("1", "Sin neumonía\nHypokalemia"),
+        ("2", "Gout."),
+        ("3", "Former smoker."),
+        ("new", "Gout."),
+    ]
+    billed = (
+        "SELECT code, poa, encounter_class, payer FROM billed_codes JOIN encounters USING (encounter_id) ORDER BY 1"
+    )
+    assert rows(spark, lake, billed) == [
+        ("E87.6", "Y", "inpatient", "Medicare"),
+        ("M10.9", None, None, None),
+        ("Z87.891", None, "outpatient", None),
+    ]
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from medcode_spark.cohorts.code_files import read_patterns
 from medcode_spark.errors import InputError
+from medcode_spark.sources.formats.text_files import read_lines
 from medcode_spark.sources.table import find_table, table_source
 from medcode_spark.storage import Location
 from tests.support.own_tables import read, rows_of, write_workbook
@@ -61,6 +62,13 @@ def test_a_second_part_of_a_standard_table_is_not_passed_over(tmp_path):
         find_table([Location.of(tmp_path)], "note")
 
 
+@given(st.text("a\r\n", max_size=8), st.integers(0, 8))
+def test_lines_are_whole_wherever_a_block_ends(tmp_path_factory, text, before_end):
+    text = "a" * (2**16 - before_end) + text
+    (file := tmp_path_factory.mktemp("lines") / "a.txt").write_text(text, newline="")
+    assert list(read_lines(Location.of(file))) == text.splitlines(keepends=True)
+
+
 @pytest.mark.parametrize("pack", [gzip, bz2, lzma])
 def test_a_compressed_file_that_breaks_off(tmp_path, pack):
     file = tmp_path / f"a.csv.{ {gzip: 'gz', bz2: 'bz2', lzma: 'xz'}[pack] }"
@@ -86,6 +94,13 @@ def test_quotes_never_swallow_another_row(tmp_path_factory, texts, delimiter, en
     except InputError as refusal:
         found = right if "`quoting: none`" in str(refusal) else refusal
     assert found == right
+
+
+@given(text=st.text('ab ,"\n', min_size=1), order=st.permutations(range(4)))
+def test_a_quoted_note_of_several_lines_is_read_in_any_column(tmp_path_factory, text, order):
+    file = tmp_path_factory.mktemp("quoted") / "notes.csv"
+    pd.DataFrame([[1, 5, 7, f"Gout{text}, left"]], columns=HEADER).iloc[:, list(order)].to_csv(file, index=False)
+    assert notes(file) == [("1", "7", f"Gout{text}, left")]
 
 
 @pytest.mark.parametrize("delimiter", ",\t|")

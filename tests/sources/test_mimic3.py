@@ -66,6 +66,7 @@ def test_gzip_and_any_letter_case(tmp_path):
         (lambda data: data.replace(b"2150-03-04", b"2150-13-04"), "not a date on the calendar"),
         (lambda data: data.replace(b",100,", b",Mr Zorblatt,"), "line 2: HADM_ID is not an id"),
         (lambda data: data.replace(b",100,", b",1.00E+05,"), "a spreadsheet rounded it"),
+        (lambda data: data.replace(b",100,", b',"1,100",'), "spaces or commas"),
         (lambda data: data.replace(b"\n1,", b"\n,"), "ROW_ID is empty"),
         (lambda data: data.decode().encode("cp1252"), "not UTF-8"),
         (lambda data: b"", "is empty"),

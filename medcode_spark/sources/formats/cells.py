@@ -15,14 +15,14 @@ Value = TypeVar("Value")
 Parsed = Iterator[tuple[int | None, Value | None]]
 """Each row's line, where its format has lines, and its value, which is None for a blank row."""
 
-_ID = re.compile(r"(\d+)\.0+|((?!\d(?:[.,]\d+)?E\+|\d\.\d+E\d+$)\S{1,200})", re.IGNORECASE)
+_ID = re.compile(r"(\d+)\.0+|((?!\d(?:[.,]\d+)?E\+|\d\.\d+E\d+$|\d{1,3}(?:,\d{3})+$)\S{1,200})", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})([.,]0{1,2}|\.0+)?")
 NULL_WORDS = frozenset(
     ["NULL", "null", "Null", "(null)", "[NULL]", "<null>", "<NULL>", "\\N", "#N/A", "nan", "NaN", "NaT", "<NA>"]
 )
 """How databases and pandas write a missing value. No clinician writes these."""
 # As an id, any of these would join strangers' notes into one encounter. R writes NA, and SAS a full stop.
-MISSING = NULL_WORDS | {"", "NA", "N/A", "n/a", "None", "."}
+MISSING = NULL_WORDS | {"", "NA", "N/A", "n/a", "None", ".", "inf", "Infinity"}
 _ANY_STYLE = DateStyle()
 
 
@@ -55,7 +55,7 @@ class Cells:
         if column is None or (text := self.text(column)) is None:
             return None
         if not (match := _ID.fullmatch(text)):
-            raise BadCell(f"{column.upper()} is not an id: it has spaces, or a spreadsheet rounded it")
+            raise BadCell(f"{column.upper()} is not an id: it has spaces or commas, or a spreadsheet rounded it")
         return match[1] or match[2]
 
     def id(self, column: str) -> str:

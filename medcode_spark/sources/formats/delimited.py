@@ -118,7 +118,7 @@ def _is_decoration(values: list[str], header: _Header) -> bool:
 
 
 def _row_finder(header: _Header, parser: RowParser[Value]) -> Callable[[list[str]], bool]:
-    """Makes a test of whether a row of several lines has a later line that would pass for a row itself.
+    """Makes a test of whether a row of several lines has two that would each pass for a row.
 
     In a file without quoting, a note that starts with a quote swallows every row up to one that ends with a quote.
     """
@@ -139,10 +139,11 @@ def _row_finder(header: _Header, parser: RowParser[Value]) -> Callable[[list[str
         return True
 
     def encloses_row(values: list[str]) -> bool:
-        if len(values) != len(header.names):
-            return False
         text = header.delimiter.join(values)
-        later = (after_line_feed if "\n" in text else after_return).finditer(text)
-        return any(is_row(Cells(positions, values), Cells(positions, list(match.groups()))) for match in later)
+        lines = after_line_feed.findall(f"\n{text}") if "\n" in text else after_return.findall(f"\r{text}")
+        if len(lines) < 2 or len(header.names) < 2:
+            return False
+        own = Cells(positions, values if len(values) == len(header.names) else list(lines[0]))
+        return sum(is_row(own, Cells(positions, list(line))) for line in lines) > 1
 
     return encloses_row

@@ -104,7 +104,7 @@ def first_layout(file: Location, layouts: Sequence[Sequence[str]]) -> Sequence[s
 def read_list(file: Location, columns: Sequence[str], convert: Callable[[Cells], Value]) -> Parsed[Value]:
     """A list, such as one of codes, under a header that has these columns."""
     read = read_workbook if suffix_of(file) in WORKBOOK_SUFFIXES else read_delimited
-    return read(file, RowParser(columns, convert))
+    return read(file, RowParser(columns, convert, ids=columns))
 
 
 def read_headless_list(file: Location, columns: Sequence[str], convert: Callable[[Cells], Value]) -> Parsed[Value]:

@@ -1,5 +1,6 @@
 """Opens text files, plain or compressed, and keeps what is read of them within the limits."""
 
+import io
 import lzma
 import zlib
 from collections.abc import Generator, Iterator
@@ -13,6 +14,7 @@ MAX_NOTE_CHARS = 100_000_000
 MAX_LINE_CHARS = MAX_NOTE_CHARS + 1_000_000  # a note, and the other cells of its row
 UTF_8 = "utf-8-sig"
 BYTE_ORDER_MARK = "\ufeff"
+_BLOCK_CHARS = 1 << 16
 _COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "xz": "xz"}
 
 
@@ -52,14 +54,20 @@ def open_text(file: Location, encoding: str = UTF_8) -> Iterator[IO[str]]:
 def read_lines(file: Location, encoding: str = UTF_8) -> Generator[str, None, None]:
     """Each line with its line break. One past the limit is refused before the rest of it is read."""
     with open_text(file, encoding) as text:
-        line, number = text.readline(MAX_LINE_CHARS + 1).removeprefix(BYTE_ORDER_MARK), 1
-        if "\0" in line:  # UTF-16 without a byte-order mark decodes as UTF-8, with a NUL beside each letter
+        block, count = text.read(_BLOCK_CHARS).removeprefix(BYTE_ORDER_MARK), 0
+        if "\0" in block[:2]:  # UTF-16 without a byte-order mark decodes as UTF-8, with a NUL beside each letter
             raise WrongEncoding(file, encoding)
-        while line:
-            if len(line) >= MAX_LINE_CHARS:
-                raise InputError(f"{file}, line {number}: {_too_long('line')}")
-            yield line
-            line, number = text.readline(MAX_LINE_CHARS), number + 1
+        while block:  # twice as fast as asking for each line
+            lines = io.StringIO(block, newline="").readlines()
+            rest = "" if block.endswith("\n") else text.readline(MAX_LINE_CHARS)
+            if len(rest) == MAX_LINE_CHARS:
+                raise InputError(f"{file}, line {count + len(lines)}: {_too_long('line')}")
+            if block.endswith("\r") and rest not in ("", "\n"):
+                lines.append(rest)
+            else:
+                lines[-1] += rest
+            yield from lines
+            block, count = text.read(_BLOCK_CHARS), count + len(lines)
 
 
 def read_text(file: Location) -> str:
