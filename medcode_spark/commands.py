@@ -10,7 +10,7 @@ from medcode_spark.pipelines.demo import demo
 from medcode_spark.pipelines.erase import erase
 from medcode_spark.pipelines.evaluate import compare
 from medcode_spark.pipelines.export import export_omop, export_suggestions
-from medcode_spark.pipelines.ingest import ingest_brat, ingest_mimic4, ingest_omop
+from medcode_spark.pipelines.ingest import ingest_brat, ingest_fhir, ingest_mimic4, ingest_omop
 from medcode_spark.pipelines.promote import promote, roll_back
 from medcode_spark.pipelines.release import ingest_codes
 from medcode_spark.pipelines.review import review_server, worklist
@@ -32,6 +32,7 @@ __all__ = [
     "export_suggestions",
     "ingest_brat",
     "ingest_codes",
+    "ingest_fhir",
     "ingest_mimic4",
     "ingest_omop",
     "promote",

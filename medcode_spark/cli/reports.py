@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medcode_spark.cli.output import print_counts, print_table
+from medcode_spark.cli.output import print_table
 from medcode_spark.cli.research import show_cohort
 
 if TYPE_CHECKING:
@@ -16,20 +16,11 @@ if TYPE_CHECKING:
     from medcode_spark.inference.ledger import CodingSummary
     from medcode_spark.pipelines.demo import DemoResult
     from medcode_spark.pipelines.erase import Erasure
-    from medcode_spark.pipelines.ingest import IngestSummary
     from medcode_spark.pipelines.promote import Promotion
     from medcode_spark.pipelines.train import TrainingSummary
 
 _COUNTS = ("encounters", "coded", "unchanged", "no_text", "too_long", "failed")
 _RARE_COUNTS = ("unreadable", "outside_range", "pending")
-
-
-def show_ingest(summary: "IngestSummary") -> None:
-    print_counts("file", summary.files)
-    print_counts("table", summary.tables)
-    for name in ("notes_without_encounter", "notes_without_text", "encounters_with_rows_of_another_patient"):
-        if count := getattr(summary, name):
-            print(f"{name.replace('_', ' ').capitalize()}: {count:,}")
 
 
 def show_training(summary: "TrainingSummary") -> None:
@@ -105,6 +96,10 @@ def show_erasure(result: "Erasure") -> None:
     print_table(["table", "rows erased" if result.erased else "rows to erase"], result.rows.items())
     verb = "are gone" if result.erased else "will go"
     print(f"Every older version of these tables, unfinished training and stored word vectors {verb} too.")
+    if len(result.patient_ids) > 1:
+        print(f"All of these ids are taken to be this patient's: {', '.join(result.patient_ids)}")
+    if result.related_ids:
+        print(f"A stay moved to or from these ids. Erase any that is the patient's: {', '.join(result.related_ids)}")
     if result.models:
         print(f"These models learnt from the patient. Train them again, then delete them: {', '.join(result.models)}")
 

@@ -61,6 +61,10 @@ class Lakehouse:
         return self.files / "periods.json"
 
     @property
+    def loaded_exports(self) -> Location:
+        return self.files / "sources"
+
+    @property
     def releases(self) -> Location:
         return self.files / "releases"
 

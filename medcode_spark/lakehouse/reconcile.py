@@ -1,7 +1,6 @@
 """Brings part of a table in line with an export, in at most one commit, and in none if nothing differs."""
 
 import math
-import uuid
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
@@ -36,23 +35,28 @@ def apply_update(tables: Tables, update: Update) -> dict[str, int]:
     groups = _compare(tables, update).groupBy("outcome").agg(F.count("*"), size).collect()
     counts = dict.fromkeys(OUTCOMES, 0) | {outcome: count for outcome, count, _ in groups}
     with session_settings(tables.spark, _ROW_GROUPS):
-        if counts["updated"] or counts["removed"]:
+        if counts["updated"] or counts["removed"] or counts.get("claimed"):
             retry_on_conflict(lambda: _merge(tables, update))
         elif counts["added"]:
             chars = next(chars for outcome, _, chars in groups if outcome == "added")
             retry_on_conflict(lambda: _add(tables, update, files=math.ceil(chars / _CHARS_A_FILE)))
+    counts["unchanged"] += counts.pop("claimed", 0)
     return counts
 
 
 def _compare(tables: Tables, update: Update) -> DataFrame:
-    """The wanted and the removed rows, each with its outcome. Text is compared by its hash."""
-    compared = [column for column in update.wanted.columns if column != "text"]
+    """The wanted and the removed rows, each with its outcome. Text is compared by its hash.
+
+    A row from before format 4 that gains only its source is `claimed`.
+    """
+    compared = [column for column in update.wanted.columns if column not in ("text", "source")]
+    source = F.col("source") if "source" in update.wanted.columns else F.lit("")
     stored = tables.read(update.table).join(update.scope, update.scope.columns, "semi")
-    before = stored.select(*update.keys, F.struct(*compared).alias("before"))
+    before = stored.select(*update.keys, F.struct(*compared).alias("before"), source.alias("stored_source"))
     after = update.wanted.dropDuplicates(update.keys).withColumn("after", F.struct(*compared))
     outcome = F.expr(
         "CASE WHEN before IS NULL THEN 'added' WHEN after IS NULL THEN 'removed' "
-        "WHEN before <=> after THEN 'unchanged' ELSE 'updated' END"
+        "WHEN NOT before <=> after THEN 'updated' WHEN stored_source IS NULL THEN 'claimed' ELSE 'unchanged' END"
     )
     return after.join(before, update.keys, "full").select(*update.wanted.columns, outcome.alias("outcome"))
 
@@ -69,17 +73,13 @@ def _add(tables: Tables, update: Update, files: int) -> None:
 
 
 def _merge(tables: Tables, update: Update) -> None:
-    view = f"medcode_changes_{uuid.uuid4().hex}"
     columns = update.wanted.columns
-    _compare(tables, update).where("outcome != 'unchanged'").createTempView(view)
-    try:
-        tables.spark.sql(
-            f"""MERGE INTO {tables.lakehouse.sql_name(update.table)} AS stored USING {view} AS new
-            ON {" AND ".join(f"stored.{key} = new.{key}" for key in update.keys)}
-            WHEN MATCHED AND new.outcome = 'removed' THEN DELETE
-            WHEN MATCHED THEN UPDATE SET {", ".join(f"{column} = new.{column}" for column in columns)}
-            WHEN NOT MATCHED AND new.outcome != 'removed'
-            THEN INSERT ({", ".join(columns)}) VALUES ({", ".join(f"new.{column}" for column in columns)})"""
-        ).collect()
-    finally:
-        tables.spark.catalog.dropTempView(view)
+    tables.merge(
+        update.table,
+        _compare(tables, update).where("outcome != 'unchanged'"),
+        f"""ON {" AND ".join(f"stored.{key} = new.{key}" for key in update.keys)}
+        WHEN MATCHED AND new.outcome = 'removed' THEN DELETE
+        WHEN MATCHED THEN UPDATE SET {", ".join(f"{column} = new.{column}" for column in columns)}
+        WHEN NOT MATCHED AND new.outcome != 'removed'
+        THEN INSERT ({", ".join(columns)}) VALUES ({", ".join(f"new.{column}" for column in columns)})""",
+    )

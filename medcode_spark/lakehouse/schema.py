@@ -1,4 +1,4 @@
-"""The tables and views. A change to a released table needs a new format version and a migration."""
+"""The tables and views. A new column in a released table needs a new `FORMAT_VERSION`, which adds it to old ones."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -91,6 +91,19 @@ TABLES = {
     "training_patients": TableSchema(
         columns="model_digest string, patient_id string", statistics="model_digest", optional=True
     ),
+    "merges": TableSchema(
+        columns="former_id string, patient_id string, source string",
+        keys=("former_id",),
+        statistics="source",
+        optional=True,
+    ),
+    # `record` is a hash of an id, and `version` of the content that it once had.
+    "superseded": TableSchema(
+        columns="source string, kind string, record long, version long, encounter_id string, patient_id string, "
+        "updated_at timestamp_ntz",
+        statistics="kind",
+        optional=True,
+    ),
     "erased": TableSchema(
         columns="digest string, erased_at timestamp, source string", statistics="erased_at", optional=True
     ),
@@ -156,13 +169,13 @@ WHERE age = 1""",
 }
 
 
-def tombstone(kind: str) -> Column:
-    """What `erased` keeps of a `patient` or an `encounter`."""
-    return F.sha2(F.concat(F.lit(f"{kind} "), F.col(f"{kind}_id")), 256)
+def record_hash(kind: Column, *ids: Column) -> Column:
+    """Names a note, an encounter or a bill in `superseded`."""
+    return F.xxhash64(kind, *ids)
 
 
 def between_days(day: Column, first: date, last: date) -> Column:
-    """With both ends. They go as text, because Spark cannot take Python's earliest date."""
+    """Both ends count. They are passed as text, because Spark cannot take Python's earliest date."""
     return day.between(*(F.lit(end.isoformat()).cast("date") for end in (first, last)))
 
 

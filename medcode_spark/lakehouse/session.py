@@ -5,6 +5,7 @@ import logging
 import os
 import shlex
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
@@ -28,10 +29,20 @@ _JVM_OPTIONS = (
     "-XX:+UseParallelGC -XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000 "
     "-XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=400000 -XX:MaxInlineLevel=6 -XX:FreqInlineSize=150"
 )
+# For a session and a key: its own value, then those of the jobs that are running.
+_overrides: dict[tuple[int, str], list[str | None]] = {}
+_overrides_lock = threading.Lock()
 
 
 def get_session(*, download: bool = True) -> SparkSession:
-    """The platform's session if there is one; else a quiet local one with Delta, on loopback alone."""
+    """Get the platform's Spark session, or start a quiet local one with Delta that listens on loopback alone.
+
+    Args:
+        download: Whether Delta's JAR files may be downloaded if they are missing.
+
+    Returns:
+        The active session.
+    """
     if active := SparkSession.getActiveSession():
         return active
     if any(name in os.environ for name in _PLATFORM_VARIABLES):
@@ -82,21 +93,35 @@ def local_settings(*, download: bool = True) -> dict[str, str]:
 
 @contextmanager
 def session_settings(spark: SparkSession, settings: Mapping[str, object]) -> Iterator[None]:
-    """Tunes the caller's session for one job. Serverless compute refuses most settings, and tunes itself."""
-    earlier: dict[str, str | None] = {}
-    for key, value in settings.items():
-        with suppress(PySparkException):
-            before = spark.conf.get(key, None)
-            spark.conf.set(key, str(value))
-            earlier[key] = before
+    """Tunes the caller's session for one job. Serverless compute refuses most settings, and tunes itself.
+
+    Jobs in several threads may share a session, so a setting gets its own value back when the last of them ends.
+    """
+    changed: list[tuple[str, str]] = []
     try:
+        with _overrides_lock:
+            for key, value in settings.items():
+                with suppress(PySparkException):
+                    before = spark.conf.get(key, None)
+                    spark.conf.set(key, str(value))
+                    _overrides.setdefault((id(spark), key), [before]).append(str(value))
+                    changed.append((key, str(value)))
         yield
     finally:
-        for key, before in earlier.items():
-            if before is None:
-                spark.conf.unset(key)
-            else:
-                spark.conf.set(key, before)
+        with _overrides_lock:
+            for key, text in changed:
+                _end_override(spark, key, text)
+
+
+def _end_override(spark: SparkSession, key: str, value: str) -> None:
+    values = _overrides[id(spark), key]
+    del values[values.index(value, 1)]
+    if values[-1] is None:
+        spark.conf.unset(key)
+    else:
+        spark.conf.set(key, values[-1])
+    if len(values) == 1:
+        del _overrides[id(spark), key]
 
 
 def _user_settings() -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -139,6 +140,17 @@ class Tables:
 
     def commit_sql(self, statement: str) -> None:
         retry_on_conflict(lambda: self.spark.sql(statement).collect())
+
+    def merge(self, name: str, rows: DataFrame, clauses: str) -> None:
+        """One try at `MERGE INTO name AS stored USING rows AS new`, followed by the clauses."""
+        view = f"medcode_merge_{uuid.uuid4().hex}"
+        rows.createTempView(view)
+        try:
+            self.spark.sql(
+                f"MERGE INTO {self.lakehouse.sql_name(name)} AS stored USING {view} AS new {clauses}"
+            ).collect()
+        finally:
+            self.spark.catalog.dropTempView(view)
 
     def select(self, name: str, versions: Mapping[str, int] | None = None) -> str:
         """The query that gives a table or a view."""

@@ -27,4 +27,5 @@ def sweep_if_due(tables: Tables) -> None:
 
 def vacuum(tables: Tables, name: str, *, at_once: bool = False) -> None:
     with session_settings(tables.spark, _FEW_TASKS | (_NO_GRACE if at_once else {})):
-        tables.commit_sql(f"VACUUM {tables.lakehouse.sql_name(name)}" + " RETAIN 0 HOURS" * at_once)
+        retention = "RETAIN 0 HOURS" if at_once else ""
+        tables.commit_sql(f"VACUUM {tables.lakehouse.sql_name(name)} {retention}")

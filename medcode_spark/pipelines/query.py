@@ -14,7 +14,19 @@ _NAMES = (*TABLES, *VIEWS)
 
 
 def sql(spark: SparkSession, lakehouse: LakehouseLike, query: str) -> DataFrame:
-    """Run a query, or `DESCRIBE` a table. A statement that would change a table is refused."""
+    """Run a query on the lakehouse's tables and views. A statement that would change a table is refused.
+
+    Args:
+        spark: The Spark session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        query: A Spark SQL query, `DESCRIBE` with a table's name, or `SHOW TABLES`.
+
+    Returns:
+        The query's rows.
+
+    Example:
+        medcode.sql(spark, "lake", "SELECT code, count(*) FROM suggestions WHERE assigned GROUP BY code").show()
+    """
     tables = Tables(spark, Lakehouse.at(lakehouse).require())
     query = query.strip().rstrip(";")
     if re.fullmatch(r"show\s+(tables|views)", query, re.IGNORECASE):

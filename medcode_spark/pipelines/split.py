@@ -10,14 +10,24 @@ from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.reconcile import Update, apply_update
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.sources.periods import Periods
-from medcode_spark.sources.updates import patient_split
+from medcode_spark.sources.refresh.updates import patient_split
 from medcode_spark.storage import scratch
 
 
 def split(
     spark: SparkSession, lakehouse: LakehouseLike, *, dev_from: date | None, test_from: date | None = None
 ) -> dict[str, int]:
-    """By date or, with no `dev_from`, by a hash of the patient's id. Returns each split's encounters."""
+    """Split the encounters into train, dev and test, now and in every later ingest.
+
+    Args:
+        spark: The Spark session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        dev_from: Patients first seen from this day on are `dev`. With None, a hash of the patient's id decides.
+        test_from: Patients first seen from this day on are `test`.
+
+    Returns:
+        The number of encounters in each split.
+    """
     place = Lakehouse.at(lakehouse).require()
     tables = Tables(spark, place)
     if test_from and not (dev_from and dev_from < test_from):

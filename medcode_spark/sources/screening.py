@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from medcode_spark.codes.titles import cms_titles
 from medcode_spark.errors import InputError
-from medcode_spark.lakehouse.schema import tombstone
+from medcode_spark.sources.formats.cells import located
 
 ROWS_THAT_SHOW_A_BLANK_COLUMN = 10
 _NUMBER = r"^\d+(\.\d+)?$"
@@ -58,15 +58,38 @@ def spoilt_numbers(codes: Collection[tuple[str, str]]) -> tuple[str, str] | None
     return suspects[0] if suspects else None
 
 
-def mark_erased(staged: DataFrame, erased: DataFrame) -> DataFrame:
-    """Rows of erased patients get the kind `erased`. A row that names no patient goes by its encounter."""
-
-    def marked(rows: DataFrame, kind: str, digests: DataFrame) -> DataFrame:
-        listed = F.broadcast(digests.select("digest").distinct())
-        return rows.join(listed, tombstone(kind) == F.col("digest"), "left").withColumnRenamed("digest", kind)
-
-    rows = marked(staged, "patient", erased)
-    stays = rows.where("patient IS NOT NULL AND kind = 'encounter'").select(tombstone("encounter").alias("digest"))
-    rows = marked(rows, "encounter", erased.select("digest").union(stays))
-    gone = F.expr("patient IS NOT NULL OR (patient_id IS NULL AND encounter IS NOT NULL)")
-    return rows.withColumn("kind", F.when(gone, "erased").otherwise(F.col("kind"))).drop("patient", "encounter")
+def count_oddities(staged: DataFrame) -> dict[str, int]:
+    """Counts of what loads but deserves a look. Raises if an encounter's patient is in doubt."""
+    is_note, listed = F.col("kind") == "note", F.max(F.col("kind") == "encounter")
+    by_encounter = (
+        staged.where(
+            "patient_id IS NOT NULL AND kind NOT IN ('patient', 'merge', 'marked_as_error', 'earlier_version')"
+        )
+        .groupBy("encounter_id")
+        .agg(
+            F.count_if(is_note).alias("notes"),
+            F.count_if(is_note & (F.col("text_length") == 0)).alias("empty"),
+            (F.min("patient_id") != F.max("patient_id")).alias("disputed"),
+            listed.alias("listed"),
+            F.min(F.struct("patient_id", "file", "line")).alias("first"),
+            F.max(F.struct("patient_id", "file", "line")).alias("last"),
+        )
+    )
+    disputed = F.col("disputed") & F.col("encounter_id").isNotNull()
+    counts = (
+        by_encounter.agg(
+            F.sum(F.when(F.col("encounter_id").isNull(), F.col("notes"))).alias("notes_without_encounter"),
+            F.sum("empty").alias("notes_without_text"),
+            F.count_if(disputed).alias("encounters_with_rows_of_another_patient"),
+            F.min(F.when(disputed & ~F.col("listed"), F.struct("first", "last"))).alias("doubt"),
+        )
+        .collect()[0]
+        .asDict()
+    )
+    if doubt := counts.pop("doubt"):
+        first, last = doubt
+        raise InputError(
+            f"{located(first.file, first.line)} and {located(last.file, last.line)} give one encounter "
+            "to two patients. Correct one of them."
+        )
+    return {name: count or 0 for name, count in counts.items()}

@@ -33,7 +33,7 @@ def lake(awkward, tmp_path):
 
 
 def test_awkward_rows(spark, awkward):
-    from medcode_spark.corpus.encounters import with_notes
+    from medcode_spark.lakehouse.encounters import with_notes
 
     lake, summary = awkward
     stored = rows(spark, lake, "SELECT note_id, encounter_id, category, text FROM notes ORDER BY 1")
