@@ -1,6 +1,7 @@
 """The plain text of a note whose body is HTML or RTF."""
 
 import re
+from typing import Any
 
 from medcode_spark.errors import InputError
 
@@ -8,7 +9,7 @@ _BLOCK_TAGS = "html|body|p|div|br|hr|h[1-6]|ul|ol|li|dl|dt|dd|table|tr|td|th|pre
 _STYLE_TAGS = "font|b|i|u|em|strong"
 # Clinicians write "<5 mm" and templates leave "<name>", so only HTML's own tags count.
 _HTML = re.compile(
-    rf"</(?:{_BLOCK_TAGS}|{_STYLE_TAGS}|span|a|sub|sup)\s*>|<(?:html|body|p|div|br|hr|li)(?:\s*/?>|\s+[\w:-]+\s*=)",
+    rf"</(?:{_BLOCK_TAGS}|{_STYLE_TAGS}|span|a|sub|sup)\s*>|<(?:html|body|p|div|br|hr|li|table|tr|td)(?:\s*/?>|\s+[\w:-]+\s*=)",
     re.IGNORECASE,
 )
 _BLOCK_TAG = re.compile(rf"</?(?:{_BLOCK_TAGS})[\s/>]", re.IGNORECASE)
@@ -53,17 +54,32 @@ def _from_html(text: str) -> str:
     blocks = {tag: HtmlElement(display=Display.block) for tag in ("section", "dl", "dt", "dd", "hr", "caption")}
     parser = HTMLParser(encoding="utf-8", huge_tree=True)
     tree = document_fromstring(b"<html>" + html.encode(errors="replace"), parser)
+    _flatten_tables(tree)
     try:
         return Inscriptis(tree, ParserConfig(css=CSS_PROFILES["strict"] | blocks)).get_text().strip()
     except RecursionError:
         raise InputError("A note's HTML is nested too deeply to be read. Export it as plain text.") from None
 
 
+def _flatten_tables(tree: Any) -> None:
+    """Makes each row a line with `|` between its cells. Laid out in columns, two cells' lines would interleave."""
+    for element in list(tree.iter("table", "tr", "td", "th")):
+        if element.tag in ("table", "tr"):
+            element.tag = "div"
+            continue
+        element.tag = "span"
+        if len(element) == 1 and element[0].tag in ("p", "div"):  # Word wraps each cell's text in a paragraph
+            element[0].tag = "span"
+        if element.getnext() is not None:
+            element.tail = f"{element.tail or ''} | "
+
+
 def _from_rtf(text: str) -> str:
     from striprtf.striprtf import rtf_to_text
 
     try:
-        plain = rtf_to_text(text, errors="replace")
+        # The space keeps striprtf from adding links' addresses, which repeats all the text between two links.
+        plain = rtf_to_text(text.replace("\\fldinst{", "\\fldinst {"), errors="replace")
     except (ValueError, TypeError, LookupError, OverflowError):
         raise InputError("A note's RTF is damaged. Export it again, or as plain text.") from None
     # RTF spells an emoji as two halves, which only UTF-16 puts together.

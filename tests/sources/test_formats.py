@@ -206,3 +206,9 @@ def test_a_list_of_codes_in_a_workbook(tmp_path):
     rows = [["Diabetes and sepsis"], ["System", "Code"], ["ICD9CM", (250, "0.00")], ["ICD9CM", (38.9, "000.0")]]
     file = write_workbook(tmp_path / "codes.xlsx", Codes=[*rows, ["icd-10-cm", "E11*"]])
     assert read_patterns(Location.of(file), None) == [("ICD9CM", "250.00"), ("ICD9CM", "038.9"), ("ICD10CM", "E11*")]
+
+
+def test_a_quote_that_closes_in_another_column_names_the_key_too(tmp_path):
+    (tmp_path / "a.tsv").write_text('ID\tCSN\tMRN\tTITLE\tBODY\n1\t5\t7\t"Ow\tGout.\n2\t6\t8\tVisit\t5\'10"\n')
+    with pytest.raises(InputError, match="`quoting: none`"):
+        notes(tmp_path / "a.tsv")

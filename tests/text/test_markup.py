@@ -37,11 +37,16 @@ def test_other_text_is_untouched(text):
         ("<font size=2>Gout<br>" * 3000, ["Gout"] * 3000),
         ("<p></p>", []),
         (
+            "<table><tr><td><p>Gout</p><td>No<tr><td>Left<br>leg<td>Acute<br>pain</table>",
+            ["Gout | No", "Left", "leg | Acute", "pain"],
+        ),
+        (r"{\rtf1 " + r'{\field{\*\fldinst{HYPERLINK "x"}}{\fldrslt{ Chart}}} gout\par' * 2 + "}", ["Chart gout"] * 2),
+        (
             r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}No fever\par M\'e9ni\'e8re, non\_small\~cell \u-10179?\u-8704?}",
             ["No fever", "Ménière, non-small cell 😀"],
         ),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_markup_gives_the_lines_that_its_reader_sees(body, lines):
     assert [line.strip() for line in plain_text(body).splitlines() if line.strip()] == lines
