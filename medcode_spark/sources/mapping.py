@@ -23,8 +23,15 @@ from medcode_spark.sources.formats.dates import DateStyle
 from medcode_spark.sources.formats.tables import FileOptions
 from medcode_spark.sources.formats.text_files import UTF_8
 from medcode_spark.sources.labels import is_code, is_listed, label_in
-from medcode_spark.sources.mapping_keys import CodedColumn, Column, Columns, FileKeys, Retraction, column_or_coded
-from medcode_spark.sources.mapping_keys import System as System
+from medcode_spark.sources.mapping_keys import (
+    CodedColumn,
+    Column,
+    Columns,
+    FileKeys,
+    Retraction,
+    System,
+    column_or_coded,
+)
 from medcode_spark.sources.rows import StagedRow, code_columns, note_text
 
 _ID_KEYS = ("note_id", "encounter_id", "patient_id", "former_id")
@@ -84,7 +91,10 @@ class Notes(Mapped):
     updated_at: Columns = ()
     line: Column | None = None
     retracted: Retraction | None = None
-    column_keys = (*_ID_KEYS[:3], "text", "category", "written_at", "updated_at", "line", "retracted")
+    column_keys = (
+        *("note_id", "encounter_id", "text", "patient_id", "category"),
+        *("written_at", "updated_at", "line", "retracted"),
+    )
 
     def convert(self, cells: Cells) -> StagedRow:
         row: StagedRow = {"note_id": cells.id(self.note_id), "encounter_id": cells.optional_id(self.encounter_id)}
@@ -126,16 +136,14 @@ class Encounters(Mapped):
     )
 
     def convert(self, cells: Cells) -> StagedRow:
-        classes = self.encounter_class
+        classes, wanted = self.encounter_class, "inpatient, outpatient, emergency"
         return {
             "kind": "encounter",
             "encounter_id": cells.id(self.encounter_id),
             "patient_id": cells.id(self.patient_id),
             "at": self._time(cells, self.started_at),
             "until": self._time(cells, self.ended_at),
-            "encounter_class": classes.meaning(cells, ENCOUNTER_CLASSES, "inpatient, outpatient, emergency")
-            if classes
-            else None,
+            "encounter_class": classes.meaning(cells, ENCOUNTER_CLASSES, wanted) if classes else None,
             "service": _first_text(cells, self.service),
             "payer": _first_text(cells, self.payer),
             "discharge_status": _first_text(cells, self.discharge_status),

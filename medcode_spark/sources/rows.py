@@ -28,7 +28,7 @@ Kind = Literal[
     "marked_as_error", "no_code", "merge",
     # An input row that is only counted.
     "blank", "duplicate", "continuation", "mention_without_code", "other_system", "problem_list", "no_encounter",
-    "no_patient", "other_resource", "erased",
+    "no_patient", "other_resource", "erased", "earlier_version",
     # Made by the reader, so not counted as input.
     "public_title", "problem",
 ]  # fmt: skip

@@ -77,8 +77,10 @@ def table_files(place: Location) -> list[TableFile]:
 
 
 def files_below(place: Location) -> Iterator[Location]:
+    """The file itself, or the files in and below a folder, but for hidden ones and markers."""
     if not place.is_folder():
         yield place
+        return
     for child in place.children():
         if child.name == "_delta_log":  # its Parquet files still hold the rows that were deleted
             raise InputError(f"{place} is a Delta table inside a folder of files. Give it a `path` of its own.")
