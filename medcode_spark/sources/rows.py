@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 import pyarrow as pa
 
@@ -12,14 +12,11 @@ from medcode_spark.codes.titles import title_of
 from medcode_spark.errors import InputError
 from medcode_spark.records import Code
 from medcode_spark.sources.formats.cells import MISSING, BadCell, Parsed
-from medcode_spark.sources.formats.cells import located as located
 from medcode_spark.sources.formats.text_files import MAX_NOTE_CHARS
 from medcode_spark.text.markup import plain_text
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
-
-Row = dict[str, Any]
 
 Kind = Literal[
     # A record to load.

@@ -31,6 +31,7 @@ def test_delta_and_catalog_tables_load_as_their_csv_files_do(spark, tmp_path):
     )
     spark.createDataFrame(frame("codes", CODES)).createOrReplaceTempView("own_codes")
     elsewhere = {
+        "name": "ward",
         "notes": MAPPING["notes"] | {"path": str(tmp_path / "delta"), "patient_id": None},
         "billed_codes": MAPPING["billed_codes"] | {"path": None, "table": "own_codes"},
     }
