@@ -3,7 +3,7 @@
 import csv
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -20,8 +20,10 @@ _VALUE = re.compile(
     r" ?(?:[:=]|of|is|was)? ?[<>]?\d++"
     r"(?![\d.]*\s*(?:years?|yrs?|months?|weeks?|days?)\b|[.)] [A-Z])(?<!19\d\d)(?<!20\d\d)"
 )
+# The number in "DM 2 years" or "CKD 3.5" is no part of the abbreviation.
+_GOES_ON_COUNTING = re.compile(r"[./]\d| ?(?:years?|yrs?|months?|weeks?|days?)\b")
 _NUMBER_BEFORE = re.compile(r"\d ?$")
-_CONTEXT_CHARS = 120
+_CONTEXT_CHARS, _LONGEST_WORD = 120, 4
 _DIAGNOSIS_SECTIONS = frozenset(
     {
         Section.PAST_MEDICAL_HISTORY,
@@ -53,9 +55,14 @@ class _Sense(NamedTuple):
 class Abbreviations:
     """The built-in abbreviations, and a user's own. `patterns/abbreviations.tsv` describes how a sense is chosen."""
 
-    def __init__(self, senses: list[_Sense]) -> None:
+    def __init__(self, user_entries: Mapping[str, str] | None = None) -> None:
+        # A short abbreviation in capitals may be an ordinary word in small letters. Any other is safe in any case.
+        own = [
+            _Sense(written if written.isupper() and len(written) <= _LONGEST_WORD else written.lower(), meaning, ())
+            for written, meaning in (user_entries or {}).items()
+        ]
         self._senses: dict[tuple[str, ...], list[_Sense]] = {}
-        for sense in senses:
+        for sense in [*own, *_built_in()]:
             self._senses.setdefault(_key(sense.written), []).append(sense)
         self._beginnings = {key[:length] for key in self._senses for length in range(1, len(key) + 1)}
 
@@ -75,7 +82,7 @@ class Abbreviations:
             'congestive heart failure'
         """
         own = extra or os.environ.get("MEDCODE_ABBREVIATIONS")
-        return cls([*(_read_own(Path(own)) if own else ()), *_built_in()])
+        return cls(read_user_list(Path(own)) if own else None)
 
     def expand(self, text: str, start: int, end: int, section: Section) -> list[Expansion]:
         """Find the abbreviations of one sentence.
@@ -137,7 +144,9 @@ class _Place(NamedTuple):
 
     def fits(self, sense: _Sense) -> bool:
         written = self.text[self.start : self.end]
-        if sense.written.isupper() and not written.removesuffix("s").isupper():
+        if sense.written[0].isupper() and _PIECE.findall(written) != _PIECE.findall(sense.written):
+            return False
+        if written[-1].isdigit() and written[-2:-1] in " ./" and _GOES_ON_COUNTING.match(self.after):
             return False
         return not sense.conditions or any(all(map(self._holds, both.split("+"))) for both in sense.conditions)
 
@@ -202,7 +211,15 @@ def _built_in() -> list[_Sense]:
     return senses
 
 
-def _read_own(file: Path) -> list[_Sense]:
+def read_user_list(file: Path) -> dict[str, str]:
+    """Read a user's own abbreviations.
+
+    Args:
+        file: A CSV file with two columns, the abbreviation and its meaning. An empty meaning turns an abbreviation off.
+
+    Returns:
+        The meaning of each abbreviation.
+    """
     try:
         with file.open(encoding="utf-8-sig", newline="") as lines:
             rows = [[cell.strip() for cell in row] for row in csv.reader(lines)]
@@ -210,7 +227,7 @@ def _read_own(file: Path) -> list[_Sense]:
         raise InputError(f"Cannot read the abbreviations in {file}: {error.strerror}.") from None
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{file} is not a CSV file in UTF-8. Save it as CSV UTF-8.") from None
-    senses = []
+    meanings: dict[str, str] = {}
     for number, row in enumerate(rows, 1):
         if not any(row):
             continue
@@ -219,5 +236,6 @@ def _read_own(file: Path) -> list[_Sense]:
                 f"Row {number} of {file} must have two columns with a comma between them: an abbreviation and its "
                 "meaning. Put a meaning that has a comma in double quotes."
             )
-        senses.append(_Sense(row[0], row[1], ()))
-    return senses
+        if meanings.setdefault(row[0], row[1]) != row[1]:
+            raise InputError(f"Row {number} of {file} gives {row[0]} a second meaning. Keep one of the two.")
+    return meanings

@@ -231,7 +231,7 @@ class _Sentence:
 
     def _list_goes_back(self, position: int, at: int, cue: Cue, is_list: bool) -> bool:
         """Whether the item before the comma, "and" or "or" at `position` shares the cue at `at`."""
-        if cue.assertion == Assertion.HISTORICAL and self._tokens[at].text != "resolved":
+        if cue.assertion == Assertion.HISTORICAL:
             return False
         if self._tokens[position].text == "," and not is_list:
             return False

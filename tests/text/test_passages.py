@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer as Pieces
 
+from medcode_spark.coders.bert.pieces import NO_WORD, Packer
 from medcode_spark.records import Encounter, Note
 from medcode_spark.text.passages import passages_of
-from medcode_spark.text.pieces import NO_WORD, Packer
 from medcode_spark.text.spelling import sound, stem
 from medcode_spark.text.tokenizer import Tokenizer
 from tests.support.clinic import tiny_encoder

@@ -10,9 +10,9 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
+from importlib import resources
 
-FOLDER = Path(__file__).parent
+FOLDER = resources.files(__package__)
 _SYNTAX = re.compile(r"[|()\[\]]|[^|()\[\]]+")
 
 
