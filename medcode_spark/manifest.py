@@ -55,6 +55,8 @@ class Manifest(BaseModel):
     """Its labels are the whole code set, not only the codes that it was trained on."""
     parents: bool = False
     """It suggests a category where it is unsure of the code."""
+    rules_off: tuple[str, ...] = ()
+    """The guideline rules that its training labels did not follow, and that therefore do not change its codes."""
     least_total: float = 0
     """Where a case's scores in one system add up to less, a CodiEsp submission ranks none of them."""
     labels: tuple[Code, ...]

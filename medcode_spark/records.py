@@ -23,13 +23,19 @@ class Note:
     text: str = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Encounter:
     """An admission with its notes in reading order."""
 
     encounter_id: str
     notes: tuple[Note, ...]
     discharged_on: date | None = None
+    age: float | None = None
+    """In years, at the start. Where this or the next two are None, the guidelines read them from the notes."""
+    sex: str | None = None
+    """`F` or `M`."""
+    encounter_class: str | None = None
+    """`inpatient`, `outpatient` or `emergency`."""
 
     @property
     def has_text(self) -> bool:
@@ -66,9 +72,14 @@ class Suggestion(NamedTuple):
     description: str | None
     score: float
     assigned: bool
+    """It belongs in the final set: it reached the threshold, or a rule called for it, and no rule left it out."""
     evidence: tuple[Evidence, ...]
     flags: tuple[str, ...] = ()
-    """Any of `parent`, `not_billable`, `excludes1`, `negated` and `family_history`."""
+    """The names of the rules that speak against it, such as `negated` or `excludes1`, and `parent`."""
+    rank: int | None = None
+    """Its place among the assigned diagnoses, or procedures. 1 is the principal one."""
+    reason: str | None = None
+    """Why a rule added it or left it out."""
 
     def as_dict(self) -> dict[str, Any]:
         return self._asdict() | {"evidence": [passage._asdict() for passage in self.evidence]}

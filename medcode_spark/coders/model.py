@@ -1,4 +1,4 @@
-"""A loaded model: any coder, with the threshold and titles that turn its scores into suggestions."""
+"""A loaded model: any coder, with the threshold, guidelines and titles that turn its scores into suggestions."""
 
 import gc
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,20 +10,24 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from medcode_spark.coders.families import load_coder
-from medcode_spark.coders.flags import Flagger
 from medcode_spark.coders.parents import Parents
 from medcode_spark.coders.protocol import Coder, Scored, score_rows
+from medcode_spark.coders.rulings import ClaimBuilder
+from medcode_spark.codes import code_tree
 from medcode_spark.codes.releases import Calendar
+from medcode_spark.codes.titles import title_of
 from medcode_spark.errors import InputError, ModelError
+from medcode_spark.guidelines.claim import Candidate, Claim, Passage
 from medcode_spark.manifest import Manifest, read_files, read_manifest
-from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Evidence, Note, Suggestion
+from medcode_spark.records import MAX_ENCOUNTER_CHARS, Code, Encounter, Evidence, Note, Suggestion
 from medcode_spark.storage import Location
+from medcode_spark.text.assertions import Assertion
 
 if TYPE_CHECKING:
     from medcode_spark.text.out_of_vocabulary import OutOfVocabularyRate
 
 DEFAULT_SCORE_FLOOR = 0.01
-_PASSAGES_IF_ASSIGNED, _PASSAGES_FOR_FLAGS = 3, 20
+_PASSAGES_IF_ASSIGNED, _PASSAGES_FOR_RULES = 3, 20
 _BATCH_ENCOUNTERS, _BATCH_CHARS = 128, 1_500_000
 
 
@@ -37,6 +41,8 @@ class Ranking(NamedTuple):
     assigned: Sequence[bool] = ()
     evidence: Sequence[tuple[Evidence, ...]] = ()
     flags: Sequence[tuple[str, ...]] = ()
+    rank: Sequence[int | None] = ()
+    reason: Sequence[str | None] = ()
 
 
 @dataclass(frozen=True)
@@ -79,10 +85,10 @@ class Model:
         *,
         min_score: float | None = None,
         top: int | None = None,
-        parents: bool = True,
+        plain: bool = False,
     ) -> Iterator[Ranking]:
-        """As `suggest`, in columns, which saves an object for each code."""
-        floor = self.score_floor if min_score is None else min_score
+        """As `suggest`, in columns. `plain` gives the coder's own scores, with no parents and no guidelines."""
+        floor = np.float32(self.score_floor if min_score is None else min_score)
         for batch in in_batches(encounters):
             scored = self.coder.score(batch)
             for row, (labels, scores) in enumerate(score_rows(scored.scores)):
@@ -91,36 +97,69 @@ class Model:
                 if not batch[row].has_text:
                     yield Ranking()
                     continue
-                kept = np.flatnonzero(scores >= floor)
-                kept = kept[np.argsort(-scores[kept], kind="stable")]
-                yield self._ranking(batch[row], scored, row, labels[kept], scores[kept], top, parents)
+                # The final set must not depend on how many suggestions the caller wants to see.
+                kept = _best_first(scores, min(floor, np.float32(self.manifest.threshold)))
+                candidates = self._candidates(batch[row], scored, row, labels[kept], scores[kept], plain)
+                yield self._ranking([one for one in candidates if np.float32(one.score) >= floor], top)
 
-    def _ranking(
-        self,
-        encounter: Encounter,
-        scored: Scored,
-        row: int,
-        labels: np.ndarray,
-        scores: np.ndarray,
-        top: int | None,
-        parents: bool,
-    ) -> Ranking:
+    def decide(self, encounter: Encounter, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray) -> Claim:
+        """What the guidelines make of the labels that reach the threshold, out of one row of the coder's scores."""
+        kept = _best_first(scores, np.float32(self.manifest.threshold))
+        return self._claim(encounter, scored, row, labels[kept], scores[kept], labels[kept])
+
+    def _candidates(
+        self, encounter: Encounter, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray, plain: bool
+    ) -> list[Candidate]:
+        if plain:
+            threshold, found = np.float32(self.manifest.threshold), []
+            for label, score, evidence in zip(labels, scores, self._evidence(scored, row, labels, scores), strict=True):
+                (system, code), passages = self.manifest.labels[label], [Passage(one, Assertion(0)) for one in evidence]
+                found.append(Candidate(system, code, float(score), bool(score >= threshold), passages))
+            return found
         shown, is_parent = labels, np.zeros(len(labels), bool)
-        if parents and self.manifest.parents:
+        if self.manifest.parents:
             places, shown, is_parent = self._parents.insert(labels, scores)
             labels, scores = labels[places], scores[places]
-        labels, scores, shown, is_parent = labels[:top], scores[:top], shown[:top], is_parent[:top]
-        assigned = scores >= np.float32(self.manifest.threshold)
-        evidence = scored.evidence(row, labels, np.where(assigned, _PASSAGES_IF_ASSIGNED, 1))
-        systems, codes, descriptions = self._label_columns[:, shown].tolist()
+        candidates = self._claim(encounter, scored, row, labels, scores, shown).candidates
+        for at in np.flatnonzero(is_parent).tolist():
+            if not candidates[at].assigned:
+                candidates[at].flags = ("parent", *candidates[at].flags)
+        return candidates
+
+    def _claim(
+        self, encounter: Encounter, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray, shown: np.ndarray
+    ) -> Claim:
+        """Each of `shown` has the score and the evidence of the label in its place."""
 
         def all_evidence(places: np.ndarray) -> list[tuple[Evidence, ...]]:
-            return scored.evidence(row, labels[places], np.full(len(places), _PASSAGES_FOR_FLAGS))
+            return scored.evidence(row, labels[places], np.full(len(places), _PASSAGES_FOR_RULES))
 
-        flags = self._flagger.flags(encounter, shown, assigned, evidence, all_evidence)
-        for at in np.flatnonzero(is_parent).tolist():
-            flags[at] = ("parent", *flags[at])
-        return Ranking(systems, codes, descriptions, scores.tolist(), assigned.tolist(), evidence, flags)
+        return self._builder.decide(encounter, shown, scores, self._evidence(scored, row, labels, scores), all_evidence)
+
+    def _evidence(self, scored: Scored, row: int, labels: np.ndarray, scores: np.ndarray) -> list[tuple[Evidence, ...]]:
+        reached = scores >= np.float32(self.manifest.threshold)
+        return scored.evidence(row, labels, np.where(reached, _PASSAGES_IF_ASSIGNED, 1))
+
+    def _ranking(self, candidates: list[Candidate], top: int | None) -> Ranking:
+        """`top` keeps the assigned codes before any other. What is kept is in order of score."""
+        if top is not None:
+            candidates = sorted(candidates, key=lambda one: (not one.assigned, -one.score))[:top]
+        candidates.sort(key=lambda one: -one.score)
+        rows = [
+            (
+                one.system,
+                one.code,
+                self._titles[key] if (key := (one.system, one.code)) in self._titles else added_title(one.label),
+                one.score,
+                one.assigned,
+                tuple(passage.evidence for passage in one.passages[: _PASSAGES_IF_ASSIGNED if one.assigned else 1]),
+                one.flags,
+                one.rank,
+                one.reason,
+            )
+            for one in candidates
+        ]
+        return Ranking(*zip(*rows, strict=True))
 
     @cached_property
     def out_of_vocabulary(self) -> "OutOfVocabularyRate | None":
@@ -131,16 +170,26 @@ class Model:
         return OutOfVocabularyRate(self.manifest.profile)
 
     @cached_property
-    def _flagger(self) -> Flagger:
-        return Flagger(self.manifest, self.calendar or Calendar.of(None, self.manifest.systems))
+    def _builder(self) -> ClaimBuilder:
+        return ClaimBuilder(self.manifest, self.calendar or Calendar.of(None, self.manifest.systems))
 
     @cached_property
     def _parents(self) -> Parents:
         return Parents(self.manifest.labels, self.manifest.threshold)
 
     @cached_property
-    def _label_columns(self) -> np.ndarray:
-        return np.array([*zip(*self.manifest.labels, strict=True), self.manifest.descriptions], object)
+    def _titles(self) -> dict[tuple[str, str], str | None]:
+        return dict(zip(self.manifest.labels, self.manifest.descriptions, strict=True))
+
+
+def added_title(code: Code) -> str | None:
+    """For a code that a rule added, which need not be among the model's labels. It may be a retired one."""
+    return (code_tree.title_of(code.code) if code.system == "ICD10CM" else None) or title_of(code)
+
+
+def _best_first(scores: np.ndarray, floor: np.float32) -> np.ndarray:
+    kept = np.flatnonzero(scores >= floor)
+    return kept[np.argsort(-scores[kept], kind="stable")]
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from medcode_spark.codes.cache import cached
 from medcode_spark.codes.conversions import candidates
 from medcode_spark.codes.ranges import Range, place_of
 from medcode_spark.codes.tabular import Exclusion
-from medcode_spark.codes.titles import cms_titles
 from medcode_spark.records import Code
 from medcode_spark.storage import Location
 
@@ -136,13 +135,9 @@ class Calendar:
 
 @cache
 def rules_of(release: Release) -> Rules:
-    if release.file:
-        stored = release.file.read_json()
-        return Rules(frozenset(stored["billable"]), _exclusions_from(stored["exclusions"]))
-    if release != _TABULAR:
-        return Rules(frozenset(cms_titles(release.system)))
-    billable = (code.code.replace(".", "") for code, entry in tabular.entries(tabular.built_in()) if entry.billable)
-    return Rules(frozenset(billable), _built_in_exclusions())
+    assert release.file is not None
+    stored = release.file.read_json()
+    return Rules(frozenset(stored["billable"]), _exclusions_from(stored["exclusions"]))
 
 
 def _exclusions_from(stored: Iterable[tuple[list[str], list[str], str]]) -> list[Exclusion]:
@@ -174,11 +169,6 @@ def _notes_over(code: Code, in_force: InForce) -> list[Exclusion]:
     place = place_of(*code)
     notes = (note for length in range(len(place) + 1) for note in index.get(place[:length], ()))
     return [note for note in notes if note.holder.holds(place)]
-
-
-def exclusions_of(in_force: InForce) -> Sequence[Exclusion]:
-    """A plain list of codes has none, and the built-in ones then stand in."""
-    return next(filter(None, (rules_of(one).exclusions for one in (*in_force, _TABULAR) if one.system == "ICD10CM")))
 
 
 def store_release(

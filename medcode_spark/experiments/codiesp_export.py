@@ -73,7 +73,7 @@ def export_codiesp(
         raise MedcodeError(f"No encounter in the split {split!r} has text. Check --split.")
     inputs = with_notes(cases.select("encounter_id"), snapshot["notes"], categories, task_count(spark, chars))
     with session_settings(spark, ARROW_BATCH_LIMITS):
-        results = sorted(with_suggestions(inputs, copy_model(saved, place.models), Options(0, parents=False)).collect())
+        results = sorted(with_suggestions(inputs, copy_model(saved, place.models), Options(0, plain=True)).collect())
 
     lines: dict[str, list[str]] = {letter: [] for letter in files}
     for result in results:

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 
 from medcode_spark.codes.releases import Calendar
 from medcode_spark.lakehouse.cases import is_readable
+from medcode_spark.lakehouse.facts import FACTS
 from medcode_spark.lakehouse.schema import bucket_of
 
 
@@ -51,16 +52,22 @@ def with_inputs(
 def pending_encounters(
     inputs: DataFrame, current: DataFrame, digest: str, *, backfill: bool, retry_unreadable: bool
 ) -> DataFrame:
-    """New, changed and failed encounters, and those that another model could not read or, in a backfill, coded."""
-    earlier = current.selectExpr("encounter_id", "input_hash AS coded_hash", "status", "model_digest", "revision")
+    """New, changed and failed encounters, and those that another model could not read or, in a backfill, coded.
+
+    A result from before the guidelines has no `facts_hash`. It stands until a backfill, as another model's does.
+    """
+    hashes = ("input_hash AS coded_hash", "facts_hash AS coded_facts")
+    earlier = current.selectExpr("encounter_id", *hashes, "status", "model_digest", "revision")
     by_another, unreadable = F.col("model_digest") != digest, F.col("status") == "unreadable"
-    due = F.expr("NOT input_hash <=> coded_hash OR status = 'failed'")
-    due |= (unreadable & (by_another | F.lit(retry_unreadable))) | (by_another & F.lit(backfill))
+    due = F.expr("NOT input_hash <=> coded_hash OR facts_hash != coded_facts OR status = 'failed'")
+    due |= (unreadable & (by_another | F.lit(retry_unreadable))) | (
+        (by_another | F.isnull("coded_facts")) & F.lit(backfill)
+    )
     return (
         inputs.join(earlier, "encounter_id", "left")
         .where(due)
         .select(
-            *("encounter_id", "patient_id", "input_hash", "discharged_on", "chars"),
+            *("encounter_id", "patient_id", "input_hash", "facts_hash", *FACTS, "chars"),
             bucket_of(F.col("encounter_id")).alias("bucket"),
             F.expr("coalesce(revision, 0) + 1").alias("revision"),
         )

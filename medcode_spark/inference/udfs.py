@@ -12,32 +12,40 @@ from medcode_spark.codes.releases import Calendar
 from medcode_spark.inference.evaluator import Evaluator
 from medcode_spark.inference.worker import Options, Outcome, code_batch, worker_model
 from medcode_spark.lakehouse.cases import as_case
-from medcode_spark.lakehouse.schema import FLAGS_TYPE, SUGGESTION_FIELDS, SUGGESTIONS_TYPE
+from medcode_spark.lakehouse.facts import FACTS
+from medcode_spark.lakehouse.schema import FLAGS_TYPE, RULINGS_TYPE, SUGGESTION_FIELDS, SUGGESTIONS_TYPE
 from medcode_spark.records import Encounter, Note
 from medcode_spark.storage import Location
 
 
 def with_suggestions(encounters: DataFrame, model: Location, options: Options) -> DataFrame:
-    """Replaces the notes with `status`, `error`, `suggestions`, `flags`, `words` and `unknown_words`."""
+    """Replaces the notes with `status`, `error`, `suggestions`, `flags`, `rulings`, `words` and `unknown_words`.
 
-    def code(batches: Iterator[tuple[pd.Series, pd.Series, pd.Series]]) -> Iterator[pd.DataFrame]:
+    The guidelines read any of the columns of `FACTS` that the encounters have.
+    """
+
+    def code(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
         for columns in batches:
-            stays = [Encounter("", tuple(map(Note, ids, texts)), day) for ids, texts, day in zip(*columns, strict=True)]
+            stays = [
+                Encounter("", tuple(map(Note, ids, texts)), *(None if pd.isna(fact) else fact for fact in facts))
+                for ids, texts, *facts in zip(*columns, strict=True)
+            ]
             outcomes = code_batch(_task_model(model, options.calendar), stays, options)
             yield pd.DataFrame(outcomes, columns=Outcome._fields).astype({"words": "Int32", "unknown_words": "Int32"})
 
     lists = ", ".join(f"{name} array<{kind}>" for name, kind in SUGGESTION_FIELDS.items())
-    fields = f"status string, error string, {lists}, flags string, words int, unknown_words int"
+    fields = f"status string, error string, {lists}, flags string, rulings string, words int, unknown_words int"
     udf = F.pandas_udf(code, fields)  # type: ignore[call-overload]
     kept = [column for column in encounters.columns if column not in ("note_ids", "texts")]
-    day = F.col("discharged_on") if "discharged_on" in kept else F.lit(None).cast("date")
-    outcomes = encounters.select(*kept, udf("note_ids", "texts", day).alias("outcome"))
+    facts = (F.col(name) if name in kept else F.lit(None).cast(kind) for name, kind in FACTS.items())
+    outcomes = encounters.select(*kept, udf("note_ids", "texts", *facts).alias("outcome"))
     suggestions = F.arrays_zip(*(f"outcome.{name}" for name in SUGGESTION_FIELDS)).cast(SUGGESTIONS_TYPE)
     return outcomes.select(
         *kept,
         *(f"outcome.{name}" for name in ("status", "error", "words", "unknown_words")),
         suggestions.alias("suggestions"),
         F.from_json("outcome.flags", FLAGS_TYPE).alias("flags"),
+        F.from_json("outcome.rulings", RULINGS_TYPE).alias("rulings"),
     )
 
 

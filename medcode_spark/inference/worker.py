@@ -24,13 +24,15 @@ class Outcome(NamedTuple):
     assigned: Sequence[bool] = ()
     evidence: Sequence[str] = ()
     flags: str | None = None
+    rulings: str = "[]"
     words: int | None = None
     unknown_words: int | None = None
 
 
 class Options(NamedTuple):
     floor: float
-    parents: bool = True
+    plain: bool = False
+    """The coder's own scores, with no parents and no guidelines, as the papers' tables need them."""
     calendar: Calendar | None = None
     refuse_unreadable: bool = False
 
@@ -58,7 +60,7 @@ def code_batch(model: Model, encounters: Sequence[Encounter], options: Options) 
 def _code(model: Model, encounters: Sequence[Encounter], options: Options) -> list[Outcome]:
     """An encounter that raises is found by halving, and fails alone."""
     try:
-        rankings = list(model.rank(encounters, min_score=options.floor, parents=options.parents))
+        rankings = list(model.rank(encounters, min_score=options.floor, plain=options.plain))
     except Exception as error:
         if len(encounters) == 1:
             return [Outcome("failed", type(error).__name__)]  # its message could quote the note
@@ -69,13 +71,15 @@ def _code(model: Model, encounters: Sequence[Encounter], options: Options) -> li
 
 
 def _outcome(encounter: Encounter, ranking: Ranking) -> Outcome:
-    system, code, _, score, assigned, evidence, flags = ranking
+    system, code, _, score, assigned, evidence, flags, rank, reason = ranking
     flagged = None
     if any(flags):
         triples = ((*label, flag) for *label, own in zip(system, code, flags, strict=True) for flag in own)
         flagged = _encode([dict(zip(("system", "code", "flag"), triple, strict=True)) for triple in triples])
+    ruled = (row for row in zip(system, code, rank, reason, strict=True) if row[2] or row[3])
+    rulings = _encode([dict(zip(("system", "code", "rank", "reason"), row, strict=True)) for row in ruled])
     status = "coded" if encounter.has_text else "no_text"
-    return Outcome(status, None, system, code, score, assigned, _as_json(evidence), flagged)
+    return Outcome(status, None, system, code, score, assigned, _as_json(evidence), flagged, rulings)
 
 
 def _as_json(evidence: Sequence[tuple[Evidence, ...]]) -> list[str]:

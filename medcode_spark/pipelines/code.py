@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from medcode_spark.coders.model import Model
+from medcode_spark.codes import code_tree
 from medcode_spark.codes.releases import Calendar
 from medcode_spark.defaults import MAX_FAILURE_RATE
 from medcode_spark.errors import MedcodeError
@@ -18,18 +19,20 @@ from medcode_spark.inference.pending import Part, pending_encounters, split_into
 from medcode_spark.inference.udfs import with_suggestions
 from medcode_spark.inference.worker import Options
 from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, task_count, with_notes
+from medcode_spark.lakehouse.facts import FACTS, with_facts
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
-from medcode_spark.lakehouse.schema import SUGGESTIONS_TYPE, between_days
+from medcode_spark.lakehouse.schema import RULINGS_TYPE, SUGGESTIONS_TYPE, between_days
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot, Tables, materialised
 from medcode_spark.lakehouse.titles import add_titles
 from medcode_spark.manifest import Manifest, copy_model
 from medcode_spark.progress import log
-from medcode_spark.records import MAX_ENCOUNTER_CHARS
+from medcode_spark.records import MAX_ENCOUNTER_CHARS, Code
 from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.storage import Location, PathLike, scratch
 from medcode_spark.text.profile import Profile
 
+_TITLE_COLUMNS = ["system", "code", "title"]
 DEFAULT_PART_CHARS = 512_000_000
 # These hardly repeat, so the writer would build a dictionary for each only to give it up.
 _PLAIN_COLUMNS = {f"parquet.enable.dictionary#suggestions.list.element.{name}": False for name in ("score", "evidence")}
@@ -51,9 +54,26 @@ def code(
     allow_unreadable: bool = False,
     max_failure_rate: float = MAX_FAILURE_RATE,
 ) -> CodingSummary:
-    """Code pending encounters, or those discharged from `since` to `until`. `backfill` also recodes another model's.
+    """Suggest codes for the encounters that are new, have changed or failed before, and store them in `results`.
 
-    Results are committed after every `part_chars` characters, so a rerun continues where a killed run stopped.
+    Args:
+        spark: The session.
+        lakehouse: A folder, a storage URI or `catalog.schema`.
+        model: `builtin:icd10`, a model's folder, or a registered NAME, NAME@alias or NAME/version.
+        backfill: Also recode what another model coded, and what was coded before the guidelines applied.
+        since: Code only encounters discharged on or after this day.
+        until: Code only encounters discharged on or before this day.
+        dry_run: Count what is pending, and write nothing.
+        min_score: The lowest score to store. By default 0.01, or the model's threshold if that is lower.
+        part_chars: Results are committed after this many characters, so a rerun goes on where a killed run stopped.
+        allow_unreadable: Code text even if the model knows few of its words.
+        max_failure_rate: If a greater share of encounters fails, the status is `too_many_failures`.
+
+    Returns:
+        The run's row in the ledger: its status, its counts by outcome, and any drift.
+
+    Example:
+        >>> code(spark, "lakehouse", "builtin:icd10").coded
     """
     place, run = Lakehouse.at(lakehouse).require(), CodingSummary(run_id=uuid.uuid4().hex, model="", model_digest="")
     if since and until and since > until:
@@ -70,8 +90,9 @@ def code(
         in_range = between_days(F.col("discharged_on"), since or date.min, until or date.max)
 
     with scratch(place.scratch) as work, session_settings(spark, ARROW_BATCH_LIMITS | _PLAIN_COLUMNS | _SMALL_PAGES):
-        snapshot = tables.snapshot(["notes", "encounters", "results"])
-        inputs = with_inputs(snapshot["encounters"], snapshot["notes"], manifest.categories, calendar)
+        snapshot = tables.snapshot(["notes", "encounters", "patients", "results"])
+        encounters = with_facts(snapshot["encounters"], snapshot["patients"])
+        inputs = with_inputs(encounters, snapshot["notes"], manifest.categories, calendar)
         due = pending_encounters(
             inputs, snapshot["coded_encounters"], manifest.digest, backfill=backfill, retry_unreadable=allow_unreadable
         )
@@ -122,10 +143,8 @@ def _code_parts(
         "threshold": F.lit(manifest.threshold).cast("float"),
         "score_floor": F.lit(options.floor).cast("float"),
     }
-    if manifest.open_code_set or manifest.recipe.get("new_codes"):  # the view needs titles for codes never billed
-        add_titles(
-            tables, pd.DataFrame(manifest.labels, columns=["system", "code"]).assign(title=manifest.descriptions)
-        )
+    if titles := _titles_never_billed(manifest):
+        add_titles(tables, pd.DataFrame([(*code, title) for code, title in titles.items()], columns=_TITLE_COLUMNS))
     for number, part in enumerate(parts, 1):
         log.info("Coding %s encounters with %s: part %d of %d", f"{run.pending:,}", run.model, number, len(parts))
         chosen, codable = pending.where(part.holds), F.col("chars").between(1, MAX_ENCOUNTER_CHARS)
@@ -133,7 +152,18 @@ def _code_parts(
         inputs = with_notes(chosen.where(codable), notes, manifest.categories, task_count(tables.spark, part.chars))
         results = with_suggestions(inputs, folder, options)
         results = results.unionByName(_refused(chosen.where(~codable)), allowMissingColumns=True)
-        tables.append("results", results.drop("chars", "discharged_on").withColumns(provenance))
+        tables.append("results", results.drop("chars", *FACTS).withColumns(provenance))
+
+
+def _titles_never_billed(manifest: Manifest) -> dict[Code, str | None]:
+    """The view needs a title for each code that the model can suggest, or that a rule can add."""
+    titles: dict[Code, str | None] = {}
+    if "ICD10CM" in manifest.systems:
+        nodes = (node.code for category in code_tree.categories() for node in category.walk())
+        titles |= {Code("ICD10CM", code): code_tree.title_of(code) for code in (*nodes, *code_tree.billable_codes())}
+    if manifest.open_code_set or manifest.recipe.get("new_codes"):
+        titles |= dict(zip(manifest.labels, manifest.descriptions, strict=True))
+    return titles
 
 
 def _refused(encounters: DataFrame) -> DataFrame:
@@ -144,5 +174,6 @@ def _refused(encounters: DataFrame) -> DataFrame:
             "status": F.when(too_long, "too_long").otherwise("no_text"),
             "error": F.when(too_long, f"over the limit of {MAX_ENCOUNTER_CHARS:,} characters"),
             "suggestions": F.array().cast(SUGGESTIONS_TYPE),
+            "rulings": F.array().cast(RULINGS_TYPE),
         }
     )

@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 
 from medcode_spark.coders.families import family_of
 from medcode_spark.coders.recipes import RecipeLike, load_recipe
+from medcode_spark.coders.site_practice import rules_to_turn_off
 from medcode_spark.defaults import RECIPE
 from medcode_spark.lakehouse.lineage import record_patients
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
@@ -19,7 +20,7 @@ from medcode_spark.registry.lookup import open_registry
 from medcode_spark.registry.store import check_name
 from medcode_spark.storage import scratch
 from medcode_spark.text.out_of_vocabulary import profile_of, profile_of_titles
-from medcode_spark.training.protocol import TRAINING_TABLES, Dataset, RunContext
+from medcode_spark.training.protocol import TRAINING_TABLES, Dataset, RunContext, Trained
 from medcode_spark.training.recipe import Recipe
 from medcode_spark.training.runs import Run, run_parameters
 
@@ -42,6 +43,8 @@ class TrainingSummary:
     synthetic: bool
     curves: dict[str, list[float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    rules_off: tuple[str, ...] = ()
+    """The guideline rules that the training labels do not follow."""
     reason: str | None = None
     """Why `auto` chose this kind."""
     dev_encounters: int = 0
@@ -101,7 +104,7 @@ def train(
             log_metrics = partial(registry.log_metrics, run.run_id)
             context = RunContext(scratch=folder, checkpoint=run.checkpoint, log_metrics=log_metrics)
             trained = family.train(data, chosen, context)
-            manifest = _complete_manifest(trained.manifest, data, chosen, snapshot)
+            manifest = _complete_manifest(trained, data, chosen, snapshot)
             model = save_model(place.models, manifest, trained.files)
             record_patients(snapshot, model.name, manifest.splits)
             prefix = "best_" if trained.epochs else ""  # each epoch has logged the plain names
@@ -126,6 +129,7 @@ def train(
         synthetic=data.synthetic,
         curves={key: list(curve) for key, curve in trained.curves.items()},
         notes=tuple(trained.notes),
+        rules_off=manifest.rules_off,
         reason=reason,
         embedding=trained.embedding,
         epochs=trained.epochs,
@@ -135,15 +139,18 @@ def train(
     )
 
 
-def _complete_manifest(manifest: Manifest, data: Dataset, recipe: Recipe, snapshot: Snapshot) -> Manifest:
+def _complete_manifest(trained: Trained, data: Dataset, recipe: Recipe, snapshot: Snapshot) -> Manifest:
     """Adds what a model of any family records about its training data."""
-    cases = data.cases
+    manifest, cases = trained.manifest, data.cases
+    if rules_off := rules_to_turn_off(manifest, trained.files, cases):
+        log.info("The training labels do not follow these guideline rules, so they are off: %s", ", ".join(rules_off))
     additions = {
         "categories": recipe.categories,
         "recipe": recipe.model_dump(mode="json"),
         "splits": recipe.splits if cases else (),
         "table_versions": dict(snapshot.versions),
         "synthetic": data.synthetic,
+        "rules_off": rules_off,
         "profile": profile_of(cases, recipe.min_patients) if cases else profile_of_titles(manifest.descriptions),
     }
     return manifest.model_copy(update=additions)

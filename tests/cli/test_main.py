@@ -31,10 +31,10 @@ def test_suggest_prints_a_line_a_file_and_needs_no_java(tmp_path):
     a, b = map(json.loads, output.splitlines())
     assert b == {"file": "b.txt", "suggestions": []}
     assert [list(found) for found in a["suggestions"]] == [
-        ["system", "code", "description", "score", "assigned", "evidence", "flags"]
+        ["system", "code", "description", "score", "assigned", "evidence", "flags", "rank", "reason"]
     ] * 3
     assert [{"note_id": "a", "spans": [[2, 7]]}] in [found["evidence"] for found in a["suggestions"]]
-    assert all(found["assigned"] == (found["score"] >= 0.6) for found in a["suggestions"])
+    assert all(found["assigned"] == (found["score"] >= 0.6 and not found["flags"]) for found in a["suggestions"])
 
 
 def test_output_is_utf8_in_any_locale(tmp_path):

@@ -24,7 +24,7 @@ def test_an_encounter_that_raises_fails_alone_and_its_text_is_not_kept(tmp_path)
     encounters = [Encounter("", (Note("n", text),)) for text in ("fever", "Mr Zorblatt", "...", "cough")]
     outcomes = code_batch(dataclasses.replace(model, coder=Fragile()), encounters, Options(0.01))
     assert [outcome.status for outcome in outcomes] == ["coded", "failed", "no_text", "coded"]
-    assert outcomes[1] == ("failed", "ValueError", (), (), (), (), (), None, None, None)
+    assert outcomes[1] == ("failed", "ValueError", (), (), (), (), (), None, "[]", None, None)
     assert outcomes[3] == code_batch(model, encounters[3:], Options(0.01))[0]
 
 
