@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 FAMILIES = {
     "auto": "medcode_spark.coders.auto",
     "bert": "medcode_spark.coders.bert",
+    "builtin": "medcode_spark.coders.builtin",
     "crf": "medcode_spark.coders.crf",
     "ensemble": "medcode_spark.coders.ensemble",
     "leam": "medcode_spark.coders.leam",

@@ -12,6 +12,7 @@ from medcode_spark.coders.model import Model
 from medcode_spark.errors import InputError
 from medcode_spark.manifest import copy_model
 from medcode_spark.records import MAX_ENCOUNTER_CHARS, Encounter, Note
+from medcode_spark.registry.lookup import resolve_model
 from medcode_spark.storage import Location
 from tests.support.clinic import save_fitted
 from tests.support.models import DEVICE, save_random_leam, save_random_mvc, save_random_svm
@@ -21,6 +22,7 @@ MAKERS = {
     "mvc": save_random_mvc,
     "mvc-softmax": partial(save_random_mvc, attention="softmax"),
     "caml": partial(save_random_mvc, attention="softmax", filter_bias=True, kernel_sizes=(4,), length_term=False),
+    "builtin": lambda _: resolve_model("builtin:icd10", None)[1],
     "leam": save_random_leam,
     "svm": save_random_svm,
     "plm-icd": save_random_plm_icd,
