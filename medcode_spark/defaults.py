@@ -2,6 +2,8 @@
 
 RECIPE = "mvc-rlda"
 SPLIT = "dev"
+OMOP_FIRST_ID, OMOP_FORMAT = 1, "csv"
+SAMPLE_SEED = 0
 PROMOTION_METRIC = "micro_f1"
 MAX_FAILURE_RATE = 0.05
 # One round of Hyperband's four brackets for 27 epochs: 27 + 12 + 6 + 4 trials.

@@ -77,3 +77,11 @@ def pytest_collection_modifyitems(items):
         if "spark" in item.fixturenames:
             item.add_marker(pytest.mark.spark)
     items.sort(key=lambda item: item.get_closest_marker("spark") is not None)
+
+
+@pytest.fixture(scope="session")
+def ward(spark, tmp_path_factory):
+    """A lakehouse with results written by hand, and no trained model. Tests that change it take a copy."""
+    from tests.support.ward import write_ward
+
+    return write_ward(spark, tmp_path_factory.mktemp("ward"))

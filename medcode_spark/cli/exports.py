@@ -6,6 +6,7 @@ import typer
 
 from medcode_spark.cli.options import JsonOption, LakehouseOption, ModelArgument, chosen_lakehouse, session
 from medcode_spark.cli.output import print_json, print_table
+from medcode_spark.defaults import OMOP_FIRST_ID, OMOP_FORMAT, SPLIT
 
 if TYPE_CHECKING:
     from medcode_spark.pipelines.export import Export
@@ -23,7 +24,7 @@ def suggestions(
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """The current suggestions, a row a code."""
+    """Each encounter's codes, after reviewers' decisions, with a row for each code."""
     from medcode_spark.pipelines.export import export_suggestions
 
     place = chosen_lakehouse(lakehouse).require()
@@ -36,8 +37,8 @@ def omop(
     folder: Annotated[str, typer.Argument(help="Where to write the tables.")],
     cohorts: Annotated[list[str] | None, typer.Option("--cohort", help="Default: each one's latest version.")] = None,
     vocabulary: Annotated[str | None, typer.Option(help="Athena's folder, for the concept ids.")] = None,
-    first_id: Annotated[int, typer.Option(min=1, max=2**31 - 1, help="The first id of rows and of cohorts.")] = 1,
-    file_format: Annotated[str, typer.Option("--format", help="csv or parquet.")] = "csv",
+    first_id: Annotated[int, typer.Option(min=1, max=2**31 - 1, help="The first row and cohort id.")] = OMOP_FIRST_ID,
+    file_format: Annotated[str, typer.Option("--format", help="csv or parquet.")] = OMOP_FORMAT,
     overwrite: _Overwrite = False,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
@@ -63,7 +64,7 @@ def omop(
 def codiesp(
     model: ModelArgument,
     folder: Annotated[str, typer.Argument(help="Where to write the D, P and X files.")],
-    split: Annotated[str, typer.Option(help="The split to code.")] = "dev",
+    split: Annotated[str, typer.Option(help="The split to code.")] = SPLIT,
     assigned_only: Annotated[bool, typer.Option("--assigned-only", help="For F1, not MAP: no ranked tail.")] = False,
     overwrite: _Overwrite = False,
     lakehouse: LakehouseOption = None,

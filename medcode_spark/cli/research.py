@@ -9,6 +9,7 @@ import typer
 
 from medcode_spark.cli.options import JsonOption, LakehouseOption, chosen_lakehouse, session
 from medcode_spark.cli.output import one_line, print_counts, print_json, print_table
+from medcode_spark.defaults import SAMPLE_SEED
 from medcode_spark.errors import MedcodeError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _MOST_CODES_SHOWN = 10
 def cohort(
     definition: Annotated[str, typer.Argument(help="A YAML file, or a stored cohort's NAME or NAME/version.")],
     sample: Annotated[int | None, typer.Option(min=1, help="Also draw this many members for chart review.")] = None,
-    seed: Annotated[int, typer.Option(help="The sample's seed.")] = 0,
+    seed: Annotated[int, typer.Option(help="The sample's seed.")] = SAMPLE_SEED,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -64,7 +65,8 @@ def review(
 
 
 def show_cohort(summary: "CohortSummary") -> None:
-    data = " (SYNTHETIC)" * summary.synthetic
+    """Prints a cohort's size, attrition, coverage and agreement with the bills."""
+    data = " (SYNTHETIC)" if summary.synthetic else ""
     print(f"{summary.name}/{summary.version}: {summary.patients:,} patients, {summary.encounters:,} encounters{data}")
     print_table(["step", "patients", "encounters"], map(astuple, summary.attrition))
     print_counts("encounters by entry", summary.coverage)
@@ -72,7 +74,7 @@ def show_cohort(summary: "CohortSummary") -> None:
         print(f"{summary.predicted:,} members rest on the predictions of {one_line(summary.model)}.")
     for name, codes in summary.codes_the_model_lacks.items():
         if codes:
-            more = f" and {len(codes) - _MOST_CODES_SHOWN} more" * (len(codes) > _MOST_CODES_SHOWN)
+            more = f" and {len(codes) - _MOST_CODES_SHOWN} more" if len(codes) > _MOST_CODES_SHOWN else ""
             print(f"{name}: the model lacks {one_line(', '.join(codes[:_MOST_CODES_SHOWN]))}{more}.")
     if summary.validity:
         rows = (

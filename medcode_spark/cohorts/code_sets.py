@@ -23,8 +23,8 @@ _DASH = re.compile(r"\s*[-\u2010-\u2015]\s*")
 
 class CodeSet(NamedTuple):
     codes: frozenset[Code]
-    written: str
-    """A few words that recall the entry."""
+    label: str
+    """The entry's first few patterns, for the attrition table."""
 
     @property
     def systems(self) -> set[str]:
@@ -42,12 +42,13 @@ class CodeBook:
         return code in self._own or code in catalogue(code.system)
 
     def within(self, system: str, span: Range) -> set[Code]:
+        """The known codes in a range."""
         places = self._sorted(system)
         rest = (places[at] for at in range(bisect_left(places, (span.first,)), len(places)))
         return {code for _, code in takewhile(lambda pair: span.holds(pair[0]), rest)}
 
     def matching(self, system: str, pattern: str) -> set[Code]:
-        """Of an exact code, a prefix that ends in `*`, or a range."""
+        """The known codes that fit an exact code, a prefix that ends in `*`, or a range."""
         if (code := parse_code(system, pattern)) and (code in self or self._below(code)):
             return {code}
         first, *last = ends = [end.removesuffix("*").removesuffix(".") for end in _DASH.split(pattern.strip().upper())]
@@ -73,7 +74,7 @@ class CodeBook:
 
 
 def code_sets(definition: Definition, folder: Location, book: CodeBook) -> list[CodeSet]:
-    """For each rule. All mistakes are reported at once."""
+    """The codes of each rule, with files read from `folder`. All mistakes are reported at once."""
     wanted = {phecode for rule in definition.rules for phecode in rule.entry.phecodes}
     phecodes = read_phecodes(map(folder.resolve, definition.phecode_map), wanted)
     sets, problems = [], []
@@ -90,9 +91,9 @@ def code_sets(definition: Definition, folder: Location, book: CodeBook) -> list[
             for code in (parse_code(*pair) for pair in patterns)
             if code and code in chosen and book.is_bare_category(code, chosen)
         ]
-        sets.append(CodeSet(chosen, _written(entry)))
+        sets.append(CodeSet(chosen, _label(entry)))
     if problems:
-        more = f"; and {len(problems) - _MOST_PROBLEMS} more" * (len(problems) > _MOST_PROBLEMS)
+        more = f"; and {len(problems) - _MOST_PROBLEMS} more" if len(problems) > _MOST_PROBLEMS else ""
         raise InputError(f"Bad cohort: {'; '.join(problems[:_MOST_PROBLEMS])}{more}.")
     return sets
 
@@ -102,7 +103,7 @@ def _charlson(entry: Entry, book: CodeBook) -> Iterator[set[Code]]:
         yield from (book.within(system, span) for system, spans in CHARLSON[name].items() for span in spans)
 
 
-def _written(entry: Entry) -> str:
+def _label(entry: Entry) -> str:
     parts = [pattern for own in entry.codes.values() for pattern in own]
     parts += [*filter(None, [entry.file]), *entry.charlson, *(f"PheCode {one}" for one in entry.phecodes)]
-    return ", ".join(parts[:4]) + ", ..." * (len(parts) > 4)
+    return ", ".join(parts if len(parts) <= 4 else [*parts[:4], "..."])

@@ -1,4 +1,4 @@
-"""What each rule finds in each encounter and, where it finds nothing, why."""
+"""Matches each rule of a cohort against each encounter and, where it does not match, says why."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,18 @@ from pyspark.sql import functions as F
 from medcode_spark.codes.systems import revision_of
 from medcode_spark.cohorts.code_sets import CodeSet
 from medcode_spark.cohorts.definition import Definition, Rule
+from medcode_spark.inference.encounter_codes import (
+    CODE_KEY,
+    is_encounter_code,
+    is_suggested,
+    suggested_codes,
+    with_decisions,
+)
 from medcode_spark.inference.stored import todays_inputs
 from medcode_spark.lakehouse.schema import between_days
 from medcode_spark.lakehouse.tables import Snapshot
 from medcode_spark.manifest import Manifest
+from medcode_spark.records import Code
 
 NEGATIVES = ("scored_negative", "billed_negative", "reviewed_negative")
 
@@ -38,15 +46,27 @@ def model_states(snapshot: Snapshot, manifest: Manifest) -> DataFrame:
     )
 
 
-def find(
+def match_rules(
     snapshot: Snapshot,
     definition: Definition,
     sets: Sequence[CodeSet],
-    manifest: Manifest | None,
+    scorable: Sequence[set[Code]],
     states: DataFrame | None,
 ) -> DataFrame:
-    """A row for each encounter and `rule`, with its `status` and, for a match, `why`."""
-    rules, labels = definition.rules, frozenset(manifest.labels if manifest else ())
+    """Applies each rule to each encounter.
+
+    Args:
+        snapshot: The tables.
+        definition: The cohort.
+        sets: Each rule's codes.
+        scorable: For each rule, those of its codes that the model can suggest.
+        states: From `model_states`, or None if no rule uses a model.
+
+    Returns:
+        A row for each encounter and `rule` number, with its `status` and, for a match, `why`. `billed` and `suggested`
+        say what the bill and the model have before any review, and `predicted` that the match rests on the model alone.
+    """
+    rules = definition.rules
     day = F.to_date(F.coalesce("started_at", "ended_at"))
     in_period = between_days(day, definition.period.start, definition.period.end) if definition.period else F.lit(True)
     in_scope = in_period & day.isNotNull() if definition.needs_dates else in_period
@@ -62,71 +82,87 @@ def find(
     unit = Window.partitionBy(f"{definition.level}_id", "rule")
     rows = rows.withColumns(
         {
-            "labelled": by_rule([_is_labelled(own.systems) for own in sets]),
-            "comparable": by_rule([_is_labelled({code.system for code in own.codes & labels}) for own in sets]),
+            "labelled": by_rule([_is_labelled(code_set.systems) for code_set in sets]),
+            "comparable": by_rule([_is_labelled({code.system for code in codes}) for codes in scorable]),
             "ever_billed": F.count("billed").over(unit) > 0,
         }
     )
-    lacks = [labels.isdisjoint(own.codes) for own in sets]
     return rows.select(
         *("encounter_id", "patient_id", "rule", "day", "last_day", "in_scope", "state", "comparable"),
         *(F.col(origin).isNotNull().alias(origin) for origin in ("billed", "suggested")),
-        by_rule(list(map(_status, rules, lacks))).alias("status"),
+        by_rule([_is_predicted(rule) for rule in rules]).alias("predicted"),
+        by_rule([_status(rule, not codes) for rule, codes in zip(rules, scorable, strict=True)]).alias("status"),
         by_rule([_why(rule) for rule in rules]).alias("why"),
     )
 
 
 def by_rule(choices: Sequence[Column]) -> Column:
+    """The choice at the position of the row's `rule` number."""
     return F.coalesce(*(F.when(F.col("rule") == number, choice) for number, choice in enumerate(choices)))
 
 
 def _is_labelled(systems: set[str]) -> Column:
+    """The encounter has a bill in the ICD revision of one of these systems."""
     revisions = sorted({member for system in systems for member in revision_of(system)})
     return F.coalesce(F.exists("systems", lambda system: system.isin(revisions)), F.lit(False))
 
 
 def _hits(snapshot: Snapshot, definition: Definition, sets: Sequence[CodeSet], states: DataFrame | None) -> DataFrame:
-    """By encounter and rule, the first code that is `billed`, `suggested` and `reviewed`, in words."""
-    listed = [(number, *code) for number, own in enumerate(sets) for code in own.codes]
+    """By encounter and rule, a column for each way to have one of the rule's codes, with the best such code in words."""
+    listed = [(number, *code) for number, code_set in enumerate(sets) for code in code_set.codes]
     frame = pd.DataFrame(listed, columns=["rule", "system", "code"])
     wanted = F.broadcast(snapshot.tables.spark.createDataFrame(frame, "rule int, system string, code string"))
+    results = snapshot["results"]
+    results = (
+        results.join(states.where("state = 'scored'"), ["encounter_id", "run_id"], "semi")
+        if states
+        else results.limit(0)
+    )
+    suggested = suggested_codes(results).join(wanted, ["system", "code"], "semi")
+    codes = with_decisions(suggested, snapshot["reviewed_codes"]).join(wanted, ["system", "code"])
+    bill = snapshot["billed_codes"].select(*CODE_KEY, F.col("rank").alias("bill_rank"), F.lit(True).alias("on_bill"))
+    rows = codes.join(bill.join(wanted, ["system", "code"]), [*CODE_KEY, "rule"], "full")
 
-    def hits(rows: DataFrame, origin: str, words: Column, order: Column) -> DataFrame:
-        said = F.struct(order.cast("double").alias("order"), F.concat_ws(" ", "system", "code", words).alias("words"))
-        return rows.select("encounter_id", "rule", F.lit(origin).alias("origin"), said.alias("said"))
+    def best(holds: Column, order: Column, words: Column) -> Column:
+        described = F.struct(order.alias("order"), F.concat_ws(" ", "system", "code", words).alias("words"))
+        return F.min(F.when(holds, described)).words
 
-    billed, reviewed = (snapshot[name].join(wanted, ["system", "code"]) for name in ("billed_codes", "reviewed_codes"))
-    found = hits(billed, "billed", F.lit("billed"), F.col("rank"))
-    rejected = F.col("decision") == "reject"
-    found = found.union(hits(reviewed.where(~rejected), "reviewed", F.lit("confirmed in review"), F.lit(0)))
-    found = found.union(hits(reviewed.where(rejected), "rejected", F.lit(""), F.lit(0)))
-    if states:
-        results = snapshot["results"].join(states.where("state = 'scored'"), ["encounter_id", "run_id"], "semi")
-        suggested = results.select("encounter_id", "flags", F.inline("suggestions")).join(wanted, ["system", "code"])
-        suggested = suggested.withColumn(
-            "flags", F.expr("coalesce(filter(flags, one -> one.system = system AND one.code = code).flag, array())")
-        )
-        enough = [
-            F.col("assigned") if rule.min_score is None else F.col("score") >= F.lit(rule.min_score).cast("float")
-            for rule in definition.rules
-        ]
-        barred = F.exists("flags", lambda flag: flag.isin("parent", *definition.without_flags))
-        words = F.concat_ws(", ", F.format_string("predicted at %.2f", "score"), "flags")
-        found = found.union(hits(suggested.where(by_rule(enough) & ~barred), "suggested", words, -F.col("score")))
-    return found.groupBy("encounter_id", "rule").agg(
-        *(
-            F.min(F.when(F.col("origin") == origin, F.col("said"))).words.alias(origin)
-            for origin in ("billed", "suggested", "reviewed", "rejected")
-        )
+    on_bill, bill_rank, by_score = F.col("on_bill"), F.col("bill_rank"), -F.col("score")
+    rejected, confirmed = F.expr("decision <=> 'reject'"), F.expr("decision != 'reject'")
+    unbarred = (
+        ~F.exists("flags", lambda flag: flag.isin(*definition.without_flags))
+        if definition.without_flags
+        else F.lit(True)
+    )
+    is_predicted = by_rule([is_suggested(rule.min_score) for rule in definition.rules]) & unbarred
+    is_coded = by_rule([is_encounter_code(rule.min_score) for rule in definition.rules]) & (confirmed | unbarred)
+    prediction = F.concat_ws(", ", F.format_string("predicted at %.2f", "score"), "flags")
+    confirmation = F.lit("confirmed in review")
+    return rows.groupBy("encounter_id", "rule").agg(
+        best(on_bill, bill_rank, F.lit("billed")).alias("billed"),
+        best(on_bill & ~rejected, bill_rank, F.lit("billed")).alias("billed_and_not_rejected"),
+        best(is_predicted, by_score, prediction).alias("suggested"),
+        best(
+            is_coded, F.struct(F.isnull("decision"), by_score), F.when(confirmed, confirmation).otherwise(prediction)
+        ).alias("coded"),
+        best(confirmed, by_score, confirmation).alias("reviewed"),
+        F.max(rejected).alias("rejected"),
     )
 
 
 def _why(rule: Rule) -> Column:
+    """The code that makes the encounter match, in words. Null where it does not match."""
     if rule.source == "either":
-        return F.coalesce("billed", "suggested")
+        return F.coalesce("billed_and_not_rejected", "coded")
     if rule.source == "suggested-not-billed":
-        return F.when(F.col("comparable") & ~F.col("ever_billed"), F.concat("suggested", F.lit(", not billed")))
-    return F.col(rule.source)
+        return F.when(F.col("comparable") & ~F.col("ever_billed"), F.concat("coded", F.lit(", not billed")))
+    return F.col("coded" if rule.source == "suggested" else rule.source)
+
+
+def _is_predicted(rule: Rule) -> Column:
+    if rule.source == "either":
+        return F.isnull("reviewed") & F.isnull("billed_and_not_rejected")
+    return F.isnull("reviewed") & F.lit(rule.uses_model)
 
 
 def _status(rule: Rule, model_lacks_it: bool) -> Column:
@@ -134,9 +170,9 @@ def _status(rule: Rule, model_lacks_it: bool) -> Column:
     if rule.source == "billed":
         return status.when(F.col("labelled"), "billed_negative").otherwise("not_billed_yet")
     if rule.source == "reviewed":
-        return status.when(F.col("rejected").isNotNull(), "reviewed_negative").otherwise("not_reviewed")
+        return status.when(F.col("rejected"), "reviewed_negative").otherwise("not_reviewed")
     if rule.source == "suggested-not-billed":
-        status = status.when(F.col("ever_billed"), "billed").when(F.col("suggested").isNotNull(), "not_billed_yet")
+        status = status.when(F.col("ever_billed"), "billed").when(F.col("coded").isNotNull(), "not_billed_yet")
     if model_lacks_it:
         return status.otherwise("model_lacks_code")
     return status.when(F.col("state") == "scored", "scored_negative").otherwise(F.col("state"))

@@ -13,6 +13,8 @@ from medcode_spark.cohorts.findings import NEGATIVES, by_rule
 
 @dataclass(frozen=True)
 class Step:
+    """A line of the attrition table: who is left after this step."""
+
     step: str
     patients: int
     encounters: int
@@ -36,34 +38,35 @@ def candidates(findings: DataFrame, patients: DataFrame, definition: Definition)
     unchecked = by_rule([F.lit(not rule.includes) for rule in rules]) & ~F.col("status").isin("matched", *NEGATIVES)
     summed = seen.groupBy(*indexed.columns).agg(
         F.size(F.collect_set(F.when(F.col("counted") & unchecked, F.col("encounter_id")))).alias("unchecked"),
-        *(_tally(number, rule).alias(f"rule_{number}") for number, rule in enumerate(rules)),
+        *(_matches(number).alias(f"rule_{number}") for number in range(len(rules))),
     )
-    tallies = [(rule, F.col(f"rule_{number}")) for number, rule in enumerate(rules)]
-    tests = [(tally.dates >= rule.entry.min_dates) == rule.includes for rule, tally in tallies]
-    predicted = [tally.sure_dates < rule.entry.min_dates for rule, tally in tallies if rule.includes]
+    matches_by_rule = [(rule, F.col(f"rule_{number}")) for number, rule in enumerate(rules)]
+    tests = [(found.dates >= rule.entry.min_dates) == rule.includes for rule, found in matches_by_rule]
+    predicted = [found.unpredicted_dates < rule.entry.min_dates for rule, found in matches_by_rule if rule.includes]
     # Under `either`, suggestions only remove members, so those who stay do not rest on them.
     predicted += [F.lit(True) for rule in rules if not rule.includes and rule.source.startswith("suggested")]
     return summed.join(patients, "patient_id", "left").select(
         *("patient_id", F.col("index_id").alias("encounter_id"), "index_date", "last_date", "encounter_ids"),
         F.array_max(F.array(*predicted)).alias("predicted"),
         F.col("unchecked").alias("unchecked_encounters"),
-        F.concat_ws("; ", *(_reason(*pair) for pair in tallies)).alias("reason"),
-        F.array(*(F.coalesce(test, F.lit(False)) for test in (*tests, *_of_people(definition).values()))).alias(
+        F.concat_ws("; ", *(_reason(*pair) for pair in matches_by_rule)).alias("reason"),
+        F.array(*(F.coalesce(test, F.lit(False)) for test in (*tests, *_demographic_tests(definition).values()))).alias(
             "passed"
         ),
     )
 
 
 def members_of(candidates: DataFrame) -> DataFrame:
+    """The candidates that passed every test."""
     return candidates.where(F.array_min("passed")).drop("passed")
 
 
 def attrition(
     findings: DataFrame, candidates: DataFrame, definition: Definition, sets: Sequence[CodeSet]
 ) -> list[Step]:
-    """From the first entry on, `encounters` counts those that match it."""
+    """The counts after each step. From the first entry on, `encounters` counts those that match it."""
 
-    def left(names: Sequence[str], rows: DataFrame, kept: Sequence[Column], size: Column) -> list[Step]:
+    def remaining(names: Sequence[str], rows: DataFrame, kept: Sequence[Column], size: Column) -> list[Step]:
         counts = (
             count
             for stays in kept
@@ -72,15 +75,17 @@ def attrition(
         found = rows.agg(*counts).collect()[0]
         return [Step(name, found[2 * at], found[2 * at + 1] or 0) for at, name in enumerate(names)]
 
-    scope = ["in the period" if definition.period else "with a date"] * definition.needs_dates
-    steps = left(["all", *scope], findings.where("rule = 0"), [F.lit(True), F.col("in_scope")], F.lit(1))
-    names = [f"{rule.name}: {rule.source} {own.written}" for rule, own in zip(definition.rules, sets, strict=True)]
-    names += _of_people(definition)
+    dated = "in the period" if definition.period else "with a date"
+    scope = [dated] if definition.needs_dates else []
+    steps = remaining(["all", *scope], findings.where("rule = 0"), [F.lit(True), F.col("in_scope")], F.lit(1))
+    names = [f"{rule.name}: {rule.source} {codes.label}" for rule, codes in zip(definition.rules, sets, strict=True)]
+    names += _demographic_tests(definition)
     so_far = [F.array_min(F.slice("passed", 1, count)) for count in range(1, len(names) + 1)]
-    return steps + left(names, candidates, so_far, F.size("encounter_ids"))
+    return steps + remaining(names, candidates, so_far, F.size("encounter_ids"))
 
 
 def _scope(rule: Rule, level: str) -> Column:
+    """Which of the patient's encounters the rule looks at."""
     if window := rule.entry.window:
         return F.datediff("day", "index_date").between(-window.before, window.after)
     if level == "encounter" and rule.entry.min_dates == 1:
@@ -88,23 +93,24 @@ def _scope(rule: Rule, level: str) -> Column:
     return F.col("in_scope")
 
 
-def _tally(number: int, rule: Rule) -> Column:
+def _matches(number: int) -> Column:
     """On how many dates the rule matches, on how many without a model, and its first match in words."""
     matched = F.col("counted") & (F.col("rule") == number) & (F.col("status") == "matched")
-    sure = F.col("billed") if rule.source == "either" else F.lit(not rule.uses_model)
-    dates, sure_dates = (F.size(F.collect_set(F.when(one, F.struct("day")))) for one in (matched, matched & sure))
+    dates, unpredicted_dates = (
+        F.size(F.collect_set(F.when(one, F.struct("day")))) for one in (matched, matched & ~F.col("predicted"))
+    )
     words = F.concat_ws(" on ", F.concat_ws(" in encounter ", "why", "encounter_id"), F.col("day").cast("string"))
     first = F.min(F.when(matched, F.struct(F.col("encounter_id") != F.col("index_id"), "day", words.alias("words"))))
-    return F.struct(dates.alias("dates"), sure_dates.alias("sure_dates"), first.words.alias("words"))
+    return F.struct(dates.alias("dates"), unpredicted_dates.alias("unpredicted_dates"), first.words.alias("words"))
 
 
-def _reason(rule: Rule, tally: Column) -> Column:
-    more = F.when(tally.dates > 1, F.format_string("(%d dates in all)", tally.dates))
-    few = F.when(tally.dates > 0, f"on under {rule.entry.min_dates} dates").otherwise("not found")
-    return F.concat_ws(" ", F.lit(f"{rule.name}:"), *((tally.words, more) if rule.includes else (few,)))
+def _reason(rule: Rule, found: Column) -> Column:
+    more = F.when(found.dates > 1, F.format_string("(%d dates in all)", found.dates))
+    few = F.when(found.dates > 0, f"on under {rule.entry.min_dates} dates").otherwise("not found")
+    return F.concat_ws(" ", F.lit(f"{rule.name}:"), *((found.words, more) if rule.includes else (few,)))
 
 
-def _of_people(definition: Definition) -> dict[str, Column]:
+def _demographic_tests(definition: Definition) -> dict[str, Column]:
     """An unknown age or sex does not pass."""
     tests = {}
     if age := definition.age:

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from medcode_spark.cohorts.definition import NAME, Definition
 from medcode_spark.cohorts.selection import Step
 from medcode_spark.cohorts.validity import Validity
+from medcode_spark.defaults import SAMPLE_SEED
 from medcode_spark.errors import MedcodeError
 from medcode_spark.lakehouse.tables import Tables
 
@@ -24,7 +25,7 @@ class CohortSummary:
     version: int
     cohort_id: str
     fingerprint: str
-    """Of the definition, its codes, the model and the table versions."""
+    """A hash of the definition, its codes, the model and the table versions."""
     level: str
     patients: int
     encounters: int
@@ -49,8 +50,16 @@ class Cohort:
     """As JSON."""
     members: DataFrame = field(repr=False)
 
-    def sample(self, size: int, seed: int = 0) -> DataFrame:
-        """For chart review. With the same seed, a larger sample starts with the smaller one."""
+    def sample(self, size: int, seed: int = SAMPLE_SEED) -> DataFrame:
+        """Draw members for chart review.
+
+        Args:
+            size: How many.
+            seed: With the same seed, a larger sample starts with the smaller one.
+
+        Returns:
+            Rows of `members`.
+        """
         unit = F.col(f"{self.summary.level}_id")
         return self.members.orderBy(F.sha2(F.concat(F.lit(f"{seed} "), unit), 256)).limit(size)
 
@@ -59,7 +68,7 @@ _SUMMARY = TypeAdapter(CohortSummary)
 
 
 def freeze(tables: Tables, summary: CohortSummary, definition: Definition, members: DataFrame) -> Cohort:
-    """The members go first, so a cohort that is listed is whole."""
+    """Stores a version. The members are written first, so a cohort that is listed is whole."""
     tables.append("cohort_members", members.withColumn("cohort_id", F.lit(summary.cohort_id)))
     row = {name: getattr(summary, name) for name in ("cohort_id", "name", "version", "model", "model_digest")}
     row["definition"] = definition.model_dump_json(by_alias=True, exclude_defaults=True)
@@ -69,14 +78,14 @@ def freeze(tables: Tables, summary: CohortSummary, definition: Definition, membe
 
 
 def stored_cohort(tables: Tables, name: str, version: int | None = None) -> Cohort | None:
-    """The latest version, by default."""
+    """This version of the cohort, or its latest. None if there is none."""
     rows = tables.read("cohorts").where((F.col("name") == name) & (F.col("version") == (version or F.col("version"))))
     found = rows.orderBy(F.desc("version"), F.desc("created_at")).select("summary", "definition").take(1)
     return _cohort(tables, *found[0]) if found else None
 
 
 def open_cohort(tables: Tables, reference: str) -> Cohort:
-    """By `NAME` or `NAME/version`."""
+    """The stored cohort `NAME` or `NAME/version`. The error lists the names that exist."""
     match = REFERENCE.fullmatch(reference)
     if match and (found := stored_cohort(tables, match[1], int(match[2] or 0))):
         return found

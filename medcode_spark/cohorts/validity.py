@@ -24,7 +24,7 @@ class Validity:
 
 
 def validity(findings: DataFrame, trained_on: DataFrame, level: str, names: Mapping[int, str]) -> dict[str, Validity]:
-    """For the rules that `names` has. Any code of a set counts as the set."""
+    """By name, for the rule numbers in `names`. It measures the model, so reviewers' decisions play no part."""
     rows = findings.where("in_scope AND comparable AND state = 'scored'").join(trained_on, "patient_id", "anti")
     units = rows.groupBy("rule", "patient_id", F.col(f"{level}_id").alias("unit")).agg(
         *(F.max(origin).alias(origin) for origin in ("suggested", "billed"))
@@ -44,7 +44,7 @@ def validity(findings: DataFrame, trained_on: DataFrame, level: str, names: Mapp
 
 
 def share(part: int, whole: int, patients: int) -> tuple[float | None, tuple[float, float] | None]:
-    """With Wilson's 95% interval. One patient's encounters are not independent, so its size is that of the patients."""
+    """A rate with Wilson's 95% interval, for a sample of `patients`: one patient's encounters are not independent."""
     if not whole:
         return None, None
     rate, weight = part / whole, _Z**2 / patients

@@ -17,6 +17,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
 def check_free(file: Location, *, overwrite: bool) -> None:
+    """Refuses a name of another format, and a file that exists unless it may be overwritten."""
     if file.is_folder() or file.name.lower().rpartition(".")[2] not in FORMATS:
         raise MedcodeError(f"{file} cannot hold the export. Give a file name that ends in .csv or .parquet.")
     if file.exists() and not overwrite:
@@ -26,7 +27,17 @@ def check_free(file: Location, *, overwrite: bool) -> None:
 def write_file(
     rows: DataFrame, file: Location, work: Location, finish: Callable[[pa.Table, int], pa.Table] = lambda rows, _: rows
 ) -> int:
-    """`finish` gets each batch and the number of rows before it. Returns the number of rows."""
+    """Writes one file in the format that its name ends in.
+
+    Args:
+        rows: What to write.
+        file: The target. It appears only once it is whole.
+        work: A scratch folder for Spark's part files.
+        finish: Changes each batch, given the number of rows before it.
+
+    Returns:
+        The number of rows.
+    """
     parts, is_csv, written = work / file.name, file.name.lower().endswith(".csv"), 0
     with session_settings(rows.sparkSession, {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}):
         rows.write.parquet(parts.uri)

@@ -16,9 +16,16 @@ _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _MOST_CHARS, _CONTEXT_CHARS = 249, 60  # varchar(250), with room for the quote that a CSV cell may get
 
 
-def note_nlp(suggestions: DataFrame, notes: DataFrame, concepts: DataFrame | None) -> DataFrame:
-    """A row for each passage of evidence, as yet without `note_nlp_id`."""
-    passages = suggestions.select("*", F.inline("evidence")).drop("patient_id", "encounter_id")
+def note_nlp(codes: DataFrame, notes: DataFrame, concepts: DataFrame | None) -> DataFrame:
+    """A row for each passage of evidence, as yet without `note_nlp_id`.
+
+    NOTE_NLP has no row without a note, so a reviewer's code that has no passage is filed under the encounter's last note.
+    """
+    has_passages = F.expr("NOT stale AND size(evidence) > 0")
+    last_notes = notes.groupBy("encounter_id").agg(F.max(F.struct("written_at", "note_id")).note_id.alias("note_id"))
+    unplaced = codes.where(~has_passages & ~F.col("predicted")).join(last_notes, "encounter_id")
+    placed = codes.where(has_passages).select("*", F.inline("evidence"))
+    passages = placed.unionByName(unplaced, allowMissingColumns=True)
     _require_integers(passages, "note_id", "NOTE_NLP")
     rows = passages.join(notes.select("note_id", "text"), "note_id")
     known = F.broadcast(concepts) if concepts else None
@@ -26,39 +33,50 @@ def note_nlp(suggestions: DataFrame, notes: DataFrame, concepts: DataFrame | Non
     start, end = F.array_min("spans")[0], F.array_max("spans")[1]
     words = F.transform("spans", lambda span: F.col("text").substr(span[0] + 1, span[1] - span[0]))
     first = F.greatest(start - _CONTEXT_CHARS, F.lit(0))
-    doubted = F.exists("flags", lambda flag: flag.isin("negated", "family_history"))
-    modifiers = F.format_string("predicted=true;system=%s;code=%s;score=%.4f", "system", "code", "score")
-    nothing = F.lit(None)
+    # A model that learnt from coders who code denied findings still assigns them.
+    doubted = F.col("predicted") & F.exists("flags", lambda flag: flag.isin("negated", "family_history"))
+    origin = F.when(F.col("predicted"), F.concat(F.lit("prediction, model "), "model_digest")).otherwise("review")
+    modifiers = F.concat_ws(
+        ";",
+        F.format_string("predicted=%s;system=%s;code=%s", "predicted", "system", "code"),
+        F.when(F.col("score").isNotNull(), F.format_string("score=%.4f", "score")),
+        F.concat(F.lit("decision="), "decision"),
+        F.expr("transform(flags, flag -> concat(flag, '=true'))"),
+    )
+    coded_at, nothing = F.coalesce("coded_at", F.current_timestamp()), F.lit(None)
     return rows.select(
         F.col("note_id").cast("long"),
         nothing.cast("int").alias("section_concept_id"),
         _cut(F.col("text").substr(first + 1, end + _CONTEXT_CHARS - first)).alias("snippet"),
         start.cast("string").alias("offset"),
-        _cut(F.array_join(words, " ... ")).alias("lexical_variant"),
+        _cut(F.coalesce(F.array_join(words, " ... "), "code")).alias("lexical_variant"),
         F.expr("coalesce(standard, 0)").alias("note_nlp_concept_id"),
         F.expr("coalesce(source, 0)").alias("note_nlp_source_concept_id"),
-        F.concat(F.lit("medcode-spark prediction, model "), "model_digest").alias("nlp_system"),
-        F.to_date("coded_at").alias("nlp_date"),
-        F.col("coded_at").cast("timestamp_ntz").alias("nlp_datetime"),
+        F.concat(F.lit("medcode-spark "), origin).alias("nlp_system"),
+        F.to_date(coded_at).alias("nlp_date"),
+        coded_at.cast("timestamp_ntz").alias("nlp_datetime"),
         F.when(doubted, "N").otherwise("Y").alias("term_exists"),
         nothing.cast("string").alias("term_temporal"),
-        F.concat_ws(";", modifiers, F.expr("transform(flags, flag -> concat(flag, '=true'))")).alias("term_modifiers"),
+        modifiers.alias("term_modifiers"),
     )
 
 
 def numbered(rows: pa.Table, first_id: int) -> pa.Table:
+    """Adds `note_nlp_id`, counting up from `first_id`."""
     return rows.add_column(0, "note_nlp_id", pa.array(range(first_id, first_id + rows.num_rows), pa.int64()))
 
 
 def cohort_rows(cohorts: Sequence[Cohort], first_id: int) -> DataFrame:
-    """A subject's periods in one cohort may not overlap, so stays that do are joined."""
-    for own in cohorts:
-        _require_integers(own.members, "patient_id", "COHORT")
-        if not own.members.where("index_date IS NULL").isEmpty():
-            raise MedcodeError(f"COHORT needs dates, and members of {own.summary.name} have none. Give it a `period`.")
+    """The rows of COHORT. A subject's periods in one cohort may not overlap, so stays that do are joined."""
+    for cohort in cohorts:
+        _require_integers(cohort.members, "patient_id", "COHORT")
+        if not cohort.members.where("index_date IS NULL").isEmpty():
+            raise MedcodeError(
+                f"COHORT needs dates, and members of {cohort.summary.name} have none. Give it a `period`."
+            )
     members = reduce(
         lambda one, other: one.union(other),
-        (own.members.withColumn("cohort_definition_id", F.lit(at)) for at, own in enumerate(cohorts, first_id)),
+        (cohort.members.withColumn("cohort_definition_id", F.lit(at)) for at, cohort in enumerate(cohorts, first_id)),
     ).withColumn("subject_id", F.col("patient_id").cast("long"))
     in_order = Window.partitionBy("cohort_definition_id", "subject_id").orderBy("index_date", "encounter_id")
     overlaps = F.col("index_date") <= F.max("last_date").over(in_order.rowsBetween(Window.unboundedPreceding, -1))
@@ -72,15 +90,15 @@ def cohort_rows(cohorts: Sequence[Cohort], first_id: int) -> DataFrame:
 
 
 def cohort_definitions(spark: SparkSession, cohorts: Sequence[Cohort], first_id: int) -> DataFrame:
-    """COHORT has no place for it, so this says which cohorts rest on predictions."""
+    """The rows of COHORT_DEFINITION. They say which cohorts rest on predictions, since COHORT has no column for it."""
     rows = []
-    for at, own in enumerate(cohorts, first_id):
-        summary, name = own.summary, f"{own.summary.name}/{own.summary.version}"
-        said = "No member rests on a prediction."
+    for at, cohort in enumerate(cohorts, first_id):
+        summary, name = cohort.summary, f"{cohort.summary.name}/{cohort.summary.version}"
+        description = "No member rests on a prediction."
         if summary.model_digest:
             name += " (predicted)"
-            said = f"Members that rest on the predictions of model {summary.model_digest}: {summary.predicted}."
-        rows.append((at, name, said, 0, own.definition, 0))
+            description = f"Members that rest on the predictions of model {summary.model_digest}: {summary.predicted}."
+        rows.append((at, name, description, 0, cohort.definition, 0))
     columns = (
         "cohort_definition_id int, cohort_definition_name string, cohort_definition_description string, "
         "definition_type_concept_id int, cohort_definition_syntax string, subject_concept_id int"

@@ -1,31 +1,42 @@
-"""The current suggestions as flat rows."""
+"""Each encounter's codes as flat rows."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medcode_spark.errors import MedcodeError
+from medcode_spark.inference.encounter_codes import is_encounter_code, suggested_codes, with_decisions
 from medcode_spark.inference.stored import manifests_of, with_staleness
+from medcode_spark.lakehouse.schema import EVIDENCE_TYPE
 from medcode_spark.lakehouse.tables import Snapshot
 
 
-def chosen_suggestions(snapshot: Snapshot, min_score: float | None) -> DataFrame:
-    """The assigned ones, or all from `min_score` up, with `coded_at` and `stale`. A parent is no code to export."""
-    current, enough = snapshot["coded_encounters"], F.col("assigned")
+def exported_codes(snapshot: Snapshot, min_score: float | None) -> DataFrame:
+    """The encounters' codes, after reviewers' decisions, with what is known of each one's result."""
+    current = snapshot["coded_encounters"]
     if min_score is not None:
-        if min_score < round(floor := current.agg(F.max("score_floor")).collect()[0][0] or 0, 7):
+        floor = current.agg(F.max("score_floor")).collect()[0][0] or 0
+        if min_score < round(floor, 7):
             raise MedcodeError(f"--min-score is below the floor of the stored scores, {floor:.4g}. Raise it.")
-        enough = F.col("score") >= F.lit(min_score).cast("float")
+    results = snapshot["results"].join(current, ["encounter_id", "run_id"], "semi")
+    codes = with_decisions(suggested_codes(results, evidence=True), snapshot["reviewed_codes"])
     marked = with_staleness(current, snapshot, manifests_of(snapshot.tables.lakehouse, current))
-    rows = snapshot["suggestions"].where(enough & ~F.array_contains("flags", "parent"))
-    return rows.join(marked.select("encounter_id", "coded_at", "stale"), "encounter_id")
-
-
-def flat(suggestions: DataFrame) -> DataFrame:
-    """Evidence stays offsets, so the file holds no note text."""
-    return suggestions.select(
-        *("encounter_id", "patient_id", "system", "code", "description", "score", "assigned"),
-        F.lit(True).alias("predicted"),
-        F.array_join("flags", " ").alias("flags"),
-        F.to_json("evidence").alias("evidence"),
-        *("stale", "model_digest", "run_id", "coded_at"),
+    return (
+        codes.where(is_encounter_code(min_score))
+        .join(snapshot["encounters"].select("encounter_id", "patient_id"), "encounter_id")
+        .join(marked.select("encounter_id", "stale", "model_digest", "run_id", "coded_at"), "encounter_id", "left")
+        .join(snapshot["code_titles"], ["system", "code"], "left")
+        .select(
+            *("encounter_id", "patient_id", "system", "code", F.col("title").alias("description"), "score"),
+            is_encounter_code().alias("assigned"),
+            F.col("decision").isNull().alias("predicted"),
+            F.coalesce("flags", F.array()).alias("flags"),
+            F.from_json(F.coalesce("evidence", F.lit("[]")), EVIDENCE_TYPE).alias("evidence"),
+            F.coalesce("stale", F.lit(False)).alias("stale"),
+            *("model_digest", "run_id", "coded_at", "rank", "reason", "decision"),
+        )
     )
+
+
+def flat(codes: DataFrame) -> DataFrame:
+    """With text in place of the arrays. Evidence stays offsets, so the file holds no note text."""
+    return codes.withColumns({"flags": F.array_join("flags", " "), "evidence": F.to_json("evidence")})

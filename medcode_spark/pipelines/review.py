@@ -9,11 +9,11 @@ from medcode_spark.inference.stored import manifests_of
 from medcode_spark.lakehouse.place import Lakehouse, LakehouseLike
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.progress import log
-from medcode_spark.review import worklist as disagreements
 from medcode_spark.review.chart import Chart
 from medcode_spark.review.desk import REVIEWED_TABLES, Desk
 from medcode_spark.review.listing import View
 from medcode_spark.review.server import ReviewServer
+from medcode_spark.review.worklist import disagreements
 from medcode_spark.storage import scratch
 
 
@@ -26,7 +26,9 @@ def chart(spark: SparkSession, lakehouse: LakehouseLike, encounter_id: str, *, r
 def worklist(spark: SparkSession, lakehouse: LakehouseLike) -> DataFrame:
     """The encounters whose suggestions and billed codes disagree."""
     snapshot = Tables(spark, Lakehouse.at(lakehouse).require()).snapshot(REVIEWED_TABLES)
-    rows = disagreements.worklist(snapshot, manifests_of(snapshot.tables.lakehouse, snapshot["coded_encounters"]))
+    rows = disagreements(
+        snapshot, manifests_of(snapshot.tables.lakehouse, snapshot["coded_encounters"]), snapshot["reviewed_codes"]
+    )
     return rows.where("size(not_billed) + size(little_support) > 0")
 
 

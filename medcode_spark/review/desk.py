@@ -18,7 +18,7 @@ from medcode_spark.lakehouse.tables import Snapshot, Tables
 from medcode_spark.records import Code
 from medcode_spark.review.listing import Listing
 from medcode_spark.review.search import Titles
-from medcode_spark.review.worklist import worklist
+from medcode_spark.review.worklist import disagreements
 
 Decision = Literal["accept", "reject", "add", "undo"]
 REVIEWED_TABLES = ("notes", "encounters", "billed_codes", "results")
@@ -34,7 +34,7 @@ class Desk:
         self._notes, self._results = snapshot["notes"], snapshot["results"]
         self._manifests = manifests_of(tables.lakehouse, snapshot["coded_encounters"])
         self._labels = {digest: frozenset(own.labels) for digest, own in self._manifests.items()}
-        self.listing = Listing(worklist(snapshot, self._manifests))
+        self.listing = Listing(disagreements(snapshot, self._manifests, snapshot["reviewed_codes"].limit(0)))
         described = (zip(own.labels, own.descriptions, strict=True) for own in self._manifests.values())
         stored = {Code(system, code): title for system, code, title in snapshot["code_titles"].collect()}
         self.titles = Titles({code: title for pairs in described for code, title in pairs} | stored)
