@@ -108,7 +108,7 @@ def _is_labelled(systems: set[str]) -> Column:
 
 
 def _hits(snapshot: Snapshot, definition: Definition, sets: Sequence[CodeSet], states: DataFrame | None) -> DataFrame:
-    """By encounter and rule, a column for each way to have one of the rule's codes, with the best such code in words."""
+    """By encounter and rule, a column for each way to have one of the rule's codes: the best one, in words."""
     listed = [(number, *code) for number, code_set in enumerate(sets) for code in code_set.codes]
     frame = pd.DataFrame(listed, columns=["rule", "system", "code"])
     wanted = F.broadcast(snapshot.tables.spark.createDataFrame(frame, "rule int, system string, code string"))

@@ -19,7 +19,7 @@ _MOST_CHARS, _CONTEXT_CHARS = 249, 60  # varchar(250), with room for the quote t
 def note_nlp(codes: DataFrame, notes: DataFrame, concepts: DataFrame | None) -> DataFrame:
     """A row for each passage of evidence, as yet without `note_nlp_id`.
 
-    NOTE_NLP has no row without a note, so a reviewer's code that has no passage is filed under the encounter's last note.
+    NOTE_NLP has no row without a note, so a reviewer's code with no passage goes under the encounter's last note.
     """
     has_passages = F.expr("NOT stale AND size(evidence) > 0")
     last_notes = notes.groupBy("encounter_id").agg(F.max(F.struct("written_at", "note_id")).note_id.alias("note_id"))

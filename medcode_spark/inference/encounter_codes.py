@@ -58,7 +58,7 @@ def with_decisions(suggested: DataFrame, reviewed: DataFrame) -> DataFrame:
 
 
 def is_suggested(min_score: float | None = None) -> Column:
-    """For `suggested_codes`: the model assigned the code or, with `min_score`, scored it that high and no rule objects."""
+    """For `suggested_codes`: the code is assigned or, with `min_score`, scores that high and is not left out."""
     if min_score is None:
         return F.col("assigned")
     return (F.col("score") >= F.lit(min_score).cast("float")) & ~F.col("left_out")

@@ -14,7 +14,7 @@ from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.manifest import Manifest, save_model
 from tests.support.own_tables import write_tables
 
-MARKUP = "😀😀 </script><img src=x onerror=\"document.title='run'\"><b>bold</b> {{ 7 * 7 }}\r\n"
+MARKUP = "😀😀 </script><img src=x onerror=\"document.title='run'\"><b>bold {{ 7 * 7 }}\r\n"
 FILLER = "Seen on the ward round. Observations are stable, and the plan is unchanged.\n" * 80
 TEXT = f"{MARKUP}No pulmonary embolism. Short of breath.\n{FILLER}Hypertension with heart failure. Transfused."
 DENIED = "The notes deny it, and a denied finding is not coded."
@@ -45,8 +45,7 @@ FULL = [
 ]
 # Each stay has one note and one patient, with the stay's id. Stays 20 to 29 are coded as release 0.2.0 coded them.
 RESULTS = {
-    "1": FULL,
-    "2": FULL,
+    **dict.fromkeys("123456789", FULL),
     "10": [EMBOLISM],
     "11": [Suggested("I26.99", 0.9, flag="uncertain", reason="An outpatient's uncertain diagnosis is not coded.")],
     "12": [Suggested("I26.99", 0.3)],
@@ -64,7 +63,7 @@ RESULTS = {
     **{str(stay): [Suggested("J18.9", 0.6, True, rank=1)] for stay in range(100, 160)},
 }
 BILLS = {stay: ["Z00.00"] for stay in RESULTS} | {
-    "1": ["I50.9", "E11.9"],
+    **{stay: ["I50.9", "E11.9"] for stay in "13456789"},
     "2": ["428.0"],
     "11": ["I26.99"],
     "17": ["I26.99"],

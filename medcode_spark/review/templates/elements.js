@@ -10,21 +10,25 @@ function element(tag, className, ...children) {
 }
 
 const tag = (kind, text) => element("span", `tag ${kind}`, text);
+const sameCode = (one, other) => one.system === other.system && one.code === other.code;
 const spaced = (name) => name.replaceAll("_", " ");
 
-// Marks one child of a list, and returns its position.
-function choose(list, wanted) {
-  const at = Math.max(0, Math.min(wanted, list.children.length - 1));
-  [...list.children].forEach((child, index) => child.setAttribute("aria-selected", index === at));
-  list.children[at]?.scrollIntoView({ block: "nearest" });
+// Marks one of these rows as selected, and returns its position.
+function choose(rows, wanted) {
+  const at = Math.max(0, Math.min(wanted, rows.length - 1));
+  [...rows].forEach((row, index) => row.setAttribute("aria-selected", index === at));
+  rows[at]?.scrollIntoView({ block: "nearest" });
   return at;
 }
+
+// A clicked button gives up the focus, or Enter would press it again.
+document.addEventListener("click", (event) => event.detail && event.target.closest("button, summary")?.blur());
 
 function onKeys(applies, actions) {
   document.addEventListener("keydown", (event) => {
     const action = actions[event.key];
     const typing = event.target.matches("input:not([type=checkbox]), select") || event.target.closest("dialog");
-    const pressing = event.key === "Enter" && event.target.matches("button");
+    const pressing = event.key === "Enter" && event.target.matches("button, summary");
     if (!action || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (typing || pressing || !applies()) return;
     event.preventDefault();

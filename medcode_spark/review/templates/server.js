@@ -1,14 +1,18 @@
-// An error stays up until it is clicked: a decision that was not saved must not go unnoticed.
-function say(text, isError = false) {
-  if (isError || byId("status").className !== "error") {
-    Object.assign(byId("status"), { textContent: text, className: isError ? "error" : "" });
-  }
+// Talking to the server, and telling the reviewer how it went.
+const say = (text) => (byId("status").textContent = text);
+
+// Every error stays up until it is clicked: a decision that was not saved must not go unnoticed.
+function showError(text) {
+  if ([...byId("errors").children].some((line) => line.textContent === text)) return;
+  const line = Object.assign(element("p", "", text), { title: "Click to dismiss", onclick: () => line.remove() });
+  byId("errors").append(line);
 }
-byId("status").onclick = () => Object.assign(byId("status"), { textContent: "", className: "" });
-window.onunhandledrejection = (event) => say(event.reason.message, true);
+window.onunhandledrejection = (event) => showError(event.reason.message);
 
 async function ask(action, body = {}) {
-  const reply = await fetch(`/${action}${location.search}`, { method: "POST", body: JSON.stringify(body) })
+  // Under the page's own referrer policy, some browsers would give the request's origin as "null".
+  const options = { method: "POST", body: JSON.stringify(body), referrerPolicy: "strict-origin" };
+  const reply = await fetch(`/${action}${location.search}`, options)
     .catch(() => Promise.reject(new Error("The server does not answer. Is medcode review still running?")));
   if (!reply.ok) throw new Error(await reply.text());
   return reply.json();
