@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -59,7 +59,7 @@ class Listing:
         if encounter_id not in self._rows.index:
             raise MedcodeError("No encounter has that id. Ids are compared exactly.")
         stored = self._rows.loc[encounter_id].to_dict()
-        values = {name: None if pd.isna(value) else value for name, value in stored.items()}
+        values: dict[str, Any] = {name: None if pd.isna(value) else value for name, value in stored.items()}
         values |= {name: stored[name].splitlines() for name in _LISTS}
         values |= {"decisions": self._decisions.get(encounter_id, {}), "place": place}
         return WorklistRow(**{field.name: values[field.name] for field in fields(WorklistRow)})
@@ -95,7 +95,7 @@ class Listing:
     def _order(self, view: View) -> pd.Series:
         """The values that the view is sorted by, in order, with the listed encounters' ids as the index."""
         rows, wanted = self._rows, view.find.strip()
-        lists = ["not_billed", "little_support"] if view.show in ("both", "unbilled", "all") else [view.show]
+        lists: list[str] = [view.show] if view.show in _LISTS else ["not_billed", "little_support"]
         kept = pd.Series(True, rows.index)
         if view.show == "all":
             lists.append("billed")

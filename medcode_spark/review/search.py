@@ -32,8 +32,8 @@ class Titles:
         self._titles, self._uses = titles, uses
         self._names = cache(self._read_names)
 
-    def __contains__(self, code: Code) -> bool:
-        return code in self._titles or code in catalogue(code.system)
+    def __contains__(self, code: object) -> bool:
+        return isinstance(code, Code) and (code in self._titles or code in catalogue(code.system))
 
     def __getitem__(self, code: Code) -> str | None:
         return self._titles.get(code) or ((entry := catalogue(code.system).get(code)) and entry.title) or None

@@ -68,10 +68,10 @@ class ReviewSession:
         rows = self.tables.read("decisions")
         if only is not None:
             rows = rows.where(F.col("encounter_id") == only)
-        columns = [F.unix_micros("decided_at"), *(field.name for field in fields(Decision))]
+        names = [field.name for field in fields(Decision)]
         standing: dict[str, list[Decision]] = defaultdict(list)
-        for row in sorted(rows.select(*columns).collect(), key=lambda row: row[0]):
-            decision = Decision(**{field.name: row[field.name] for field in fields(Decision)})
+        for row in sorted(rows.select(F.unix_micros("decided_at"), *names).collect(), key=lambda row: row[0]):
+            decision = Decision(**{name: row[name] for name in names})
             standing[row.encounter_id] = _after(standing[row.encounter_id], decision)
         return dict(standing)
 

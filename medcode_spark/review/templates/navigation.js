@@ -1,6 +1,7 @@
 // Moving between the worklist and encounters. The place is kept in the history's state, never in the address.
 const moving = {
   busy: false, // while true, a key would decide on the encounter that is being left
+  done: null, // the move that is under way
   ahead: null, // the next encounter, fetched while this one is read
 };
 const remember = () => history.replaceState({ view, inEncounter: chartIsOpen() }, "");
@@ -9,7 +10,7 @@ async function navigate(move) {
   if (moving.busy) return;
   moving.busy = true;
   try {
-    await move();
+    await (moving.done = move());
   } finally {
     moving.busy = false;
   }
@@ -43,11 +44,12 @@ const nextEncounter = () => navigate(async () => {
   const { place } = await ask("next", view);
   if (!place) return history.back();
   await showEncounter(place);
-  remember();
+  if (history.state.inEncounter) remember(); // else Back was pressed meanwhile
 });
 
 // Shows what the history's state stands for: at the start, after F5, and after Back or Forward.
 async function restore() {
+  await Promise.allSettled([moving.done]);
   byId("adding").close();
   if (history.state?.inEncounter) {
     Object.assign(view, history.state.view);
