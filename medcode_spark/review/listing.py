@@ -44,15 +44,19 @@ class Page:
 
 
 class Listing:
-    def __init__(self, worklist: DataFrame) -> None:
-        # As lines of text: a Python object for each code would take ten times the memory.
-        texts = {name: F.array_join(name, "\n") for name in _LISTS}
-        counts = {f"{name}_count": F.size(name) for name in _LISTS}
-        rows = worklist.withColumns(texts | counts | {"discharged_on": F.col("discharged_on").cast("string")})
-        frame: pd.DataFrame = rows.toPandas()
+    def __init__(self, frame: pd.DataFrame) -> None:
+        """`frame` has each list of codes as lines of text, with its length in `NAME_count`."""
         self._rows = frame.set_index("encounter_id", drop=False).rename_axis(None).sort_index()
         self._rows["undecided"] = self._rows.not_billed_count + self._rows.little_support_count
         self._decisions: dict[str, dict[str, Action]] = {}
+
+    @classmethod
+    def collect(cls, disagreements: DataFrame) -> "Listing":
+        """Lists become text on the way: a Python object for each code would take ten times the memory."""
+        texts = {name: F.array_join(name, "\n") for name in _LISTS}
+        counts = {f"{name}_count": F.size(name) for name in _LISTS}
+        day = {"discharged_on": F.col("discharged_on").cast("string")}
+        return cls(disagreements.withColumns(texts | counts | day).toPandas())
 
     def row(self, encounter_id: str, place: Place | None = None) -> WorklistRow:
         """One encounter, whether or not a view lists it."""

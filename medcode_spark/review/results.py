@@ -29,7 +29,7 @@ class PinnedResults:
         self._notes, self._results = snapshot["notes"], snapshot["results"]
         self._manifests = manifests_of(tables.lakehouse, snapshot["coded_encounters"])
         # The listing applies decisions itself, as they are made and undone.
-        self.listing = Listing(disagreements(snapshot, self._manifests, snapshot["reviewed_codes"].limit(0)))
+        self.listing = Listing.collect(disagreements(snapshot, self._manifests, snapshot["reviewed_codes"].limit(0)))
         titles: dict[Code, str | None] = {}
         for manifest in self._manifests.values():
             titles.update(zip(manifest.labels, manifest.descriptions, strict=True))
