@@ -20,7 +20,9 @@ def test_commands_options_and_links_exist(page):
         command, words = typer.main.get_command(app), iter(line.split())
         while hasattr(command, "commands"):
             command = command.commands[next(words)]
-        assert set(re.findall(r"--[a-z-]+", line)) <= {name for option in command.params for name in option.opts}
+        assert set(re.findall(r"--[a-z-]+", line)) <= {
+            name for option in command.params for name in option.opts + option.secondary_opts
+        }
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         linked = (page.parent / target if target else page).read_text(errors="replace")
         assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.lower()

@@ -60,6 +60,9 @@ def evaluate(
     models: Annotated[list[str], typer.Argument(help="Each a NAME, NAME@alias, NAME/version or folder.")],
     split: SplitOption = defaults.SPLIT,
     top: Annotated[int | None, typer.Option(min=1, help="Score only this many of the most frequent codes.")] = None,
+    guidelines: Annotated[
+        bool, typer.Option(help="Score the final set, and not all codes above the threshold.")
+    ] = True,
     report: ReportOption = None,
     lakehouse: LakehouseOption = None,
     as_json: JsonOption = False,
@@ -68,7 +71,7 @@ def evaluate(
     from medcode_spark.pipelines.evaluate import compare
 
     place = chosen_lakehouse(lakehouse).require()
-    results = compare(session(), place, models, split=split, top=top, report=report)
+    results = compare(session(), place, models, split=split, top=top, report=report, guidelines=guidelines)
     if len(results) > 1 and not as_json:
         reports.show_comparison(results)
         return

@@ -38,6 +38,10 @@ def show_training(summary: "TrainingSummary") -> None:
         )
     if "cv_micro_f1" in summary.metrics:
         print(f"Cross-validated micro-F1 {summary.metrics['cv_micro_f1']:.3f} at threshold {summary.threshold:.3f}.")
+    if summary.rules_off:
+        print(
+            f"The training labels do not follow these guideline rules, so they are off: {', '.join(summary.rules_off)}."
+        )
     if "perplexity" in summary.curves:
         print("Perplexity by epoch, from 0: " + ", ".join(f"{value:.1f}" for value in summary.curves["perplexity"]))
     print(f"Folder: {summary.path}")
@@ -107,6 +111,7 @@ def show_erasure(result: "Erasure") -> None:
 def show_evaluation(result: "Evaluation", *, modes: bool = True) -> None:
     data = "SYNTHETIC encounters" if result.synthetic else "encounters"
     scope = f"{result.split} split" + (f", top {result.top} codes" if result.top else "")
+    scope += "" if result.guidelines else ", without the guidelines"
     print(f"{result.model} on {result.encounters:,} {data} of the {scope}, threshold {result.threshold:.3f}")
     _show_metrics("metric", result.metrics)
     for mode in ("train_dev", "category") if modes else ():

@@ -35,7 +35,7 @@ class Counts(NamedTuple):
 class MetricAccumulator:
     def __init__(self, codes: Sequence[Code], threshold: float = 0.5) -> None:
         """`codes` are the model's labels in order, then the gold codes that it lacks, which count as misses."""
-        self._thresholds = np.array([[threshold], [0.5]], np.float32)
+        self._threshold = np.float32(threshold)
         self._groups = {
             "": np.ones(len(codes), bool),
             "_diagnoses": np.array([code.system in DIAGNOSIS_SYSTEMS for code in codes], bool),
@@ -57,17 +57,24 @@ class MetricAccumulator:
         ) = np.split(self.totals, np.cumsum(sizes)[:-1])
         self._assigned, self._correct = assigned.reshape(2, -1), correct.reshape(2, -1)  # a row for each threshold
 
-    def add(self, scores: np.ndarray, gold: Sequence[np.ndarray]) -> Counts:
-        """`scores` is (encounters, labels), where 0 means not suggested. `gold` holds indices of codes."""
+    def add(self, scores: np.ndarray, gold: Sequence[np.ndarray], final: Sequence[np.ndarray] | None = None) -> Counts:
+        """`scores` is (encounters, labels), where 0 means not suggested. `gold` and `final` hold indices of codes.
+
+        `final` has each encounter's assigned codes. By default they are those that reach the threshold.
+        """
         labels, counts = scores.shape[1], []
         self._scores_by_bin += np.bincount(_bin(scores[scores > 0]), minlength=_BINS)
         self._encounters += len(scores)
-        for row, codes in zip(scores, gold, strict=True):
-            found, assigned = codes[codes < labels], row >= self._thresholds
+        for number, (row, codes) in enumerate(zip(scores, gold, strict=True)):
+            found, decisions = codes[codes < labels], []
             found = found[row[found] > 0]
             self._gold[codes] += 1
-            self._assigned[:, :labels] += assigned
-            self._correct[:, found] += assigned[:, found]
+            at_threshold = np.flatnonzero(row >= self._threshold) if final is None else final[number]
+            for at, assigned in enumerate((at_threshold, np.flatnonzero(row >= 0.5))):
+                correct = np.intersect1d(assigned, codes)
+                np.add.at(self._assigned[at], assigned, 1)
+                self._correct[at, correct] += 1
+                decisions += [len(assigned), len(correct)]
             np.add.at(self._gold_by_bin, _bin(row[found]), 1)
             best = np.argpartition(-row, min(max(_RANKS), labels - 1))[: max(_RANKS)]
             is_hit = np.isin(best[np.argsort(-row[best], kind="stable")], found)
@@ -78,7 +85,6 @@ class MetricAccumulator:
                     precisions[index] = _precisions(row[group[:labels]], row[found[group[found]]]).sum() / expected
                     self._encounters_with_gold[index] += 1
             self._precision_sums += precisions
-            decisions = np.transpose([assigned.sum(1), assigned[:, found].sum(1)]).ravel()
             counts.append([1, len(codes) > 0, len(codes), *decisions, *hits, precisions[0]])
         return Counts(*np.reshape(counts, (-1, len(Counts._fields))).T)
 

@@ -70,5 +70,5 @@ def ablate(
         del changes["other-notes"]
     models = [train_once(tables, whole, name)]
     models += [train_once(tables, load_recipe(whole, change), f"{name}-no-{part}") for part, change in changes.items()]
-    first, *others = compare(spark, tables.lakehouse, models, split=split, report=report)
+    first, *others = compare(spark, tables.lakehouse, models, split=split, report=report, guidelines=False)
     return Ablation(first, dict(zip(changes, others, strict=True)), skipped)

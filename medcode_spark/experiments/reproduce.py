@@ -88,10 +88,10 @@ def reproduce(
     all_codes, top_codes, assessed = [], [], []
     for one, recipe in recipes.items():
         model = train_once(tables, recipe, f"{name}-{one.name}")
-        assessed.append(own := assess(snapshot, model, split))
+        assessed.append(own := assess(snapshot, model, split, guidelines=False))
         if not own.evaluation.top:
             all_codes.append(_row(one, own.evaluation.metrics, paper.ALL_CODES, one.all_codes))
-            own = assess(snapshot, model, split, USUAL_TOP)
+            own = assess(snapshot, model, split, USUAL_TOP, guidelines=False)
         top_codes.append(_row(one, own.evaluation.metrics, paper.TOP_CODES, one.top_codes))
 
     same_data = all(abs(row.ours["encounters"] / row.paper["encounters"] - 1) < 0.01 for row in sets)

@@ -11,13 +11,14 @@ from pyspark.sql import functions as F
 
 from medcode_spark.coders.families import family_of
 from medcode_spark.coders.model import Model
+from medcode_spark.codes.releases import Calendar
 from medcode_spark.codes.titles import title_of
 from medcode_spark.errors import MedcodeError
 from medcode_spark.evaluation.bootstrap import interval
 from medcode_spark.evaluation.scorecard import Scorecard
 from medcode_spark.inference.evaluator import Evaluator
 from medcode_spark.inference.udfs import accumulate_metrics
-from medcode_spark.lakehouse.cases import current_mentions, with_truth
+from medcode_spark.lakehouse.cases import case_columns, current_mentions, with_truth
 from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot, Tables
@@ -29,7 +30,7 @@ from medcode_spark.storage import PathLike
 from medcode_spark.training.datasets.labels import labelled
 from medcode_spark.training.datasets.top_codes import most_frequent, narrowed
 
-ASSESSED_TABLES = ("notes", "encounters", "billed_codes", "mentions", "subsets")
+ASSESSED_TABLES = ("notes", "encounters", "patients", "billed_codes", "mentions", "subsets")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Evaluation:
     """At 95%, from resampling patients."""
     top: int | None
     """How many of the most frequent codes were scored; None for all codes."""
+    guidelines: bool = True
+    """The metrics at the threshold are of the final set that the guidelines give."""
     report: str | None = None
 
 
@@ -66,6 +69,7 @@ def assess(
     top: int | None = None,
     *,
     among: tuple[DataFrame, Sequence[str]] | None = None,
+    guidelines: bool = True,
 ) -> Assessment:
     """Over the split's encounters that have both text and billed codes. A model of the top codes is scored on those.
 
@@ -101,11 +105,20 @@ def assess(
     totals = encounters.agg(F.sum("chars"), quartiles, F.max(F.col("source") == "synthetic"))
     chars, cuts, synthetic = totals.collect()[0]
     known = {*uses["train"], *uses["dev"]}
-    shown = only and set(only)
-    make_evaluator = partial(Evaluator, lacked=lacked, known=known, seen=set(training), only=shown, cuts=cuts)
+    calendar = Calendar.of(place.releases, manifest.systems)
+    make_evaluator = partial(
+        Evaluator,
+        lacked=lacked,
+        known=known,
+        seen=set(training),
+        only=only and set(only),
+        cuts=cuts,
+        calendar=calendar,
+        guidelines=guidelines,
+    )
 
     log.info("Scoring %s on %s", name, split)
-    ids = encounters.select("encounter_id", "patient_id")
+    ids = case_columns(encounters, snapshot["patients"])
     inputs = with_notes(ids, notes, manifest.categories, task_count(spark, chars))
     if among and manifest.categories:  # an encounter with no note of these categories counts as all misses
         inputs = inputs.unionByName(ids.join(with_text, "encounter_id", "anti"), allowMissingColumns=True)
@@ -128,6 +141,7 @@ def assess(
         modes=modes,
         intervals={metric: interval(values) for metric, values in card.resampled.items()},
         top=top,
+        guidelines=guidelines,
     )
     return Assessment(evaluation, card, manifest)
 

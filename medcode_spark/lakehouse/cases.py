@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from medcode_spark.lakehouse.facts import FACTS, with_facts
 from medcode_spark.records import Case, Code, Encounter, Evidence, Mention, Note
 
 
@@ -27,6 +29,11 @@ def current_mentions(mentions: DataFrame, notes: DataFrame, systems: Sequence[st
     """With `encounter_id`, and only where the note still has the text that was annotated."""
     texts = notes.select("note_id", "text_hash", "encounter_id")
     return mentions.where(F.col("system").isin(*systems)).join(texts, ["note_id", "text_hash"])
+
+
+def case_columns(encounters: DataFrame, patients: DataFrame) -> DataFrame:
+    """The ids, and the facts that the guidelines need."""
+    return with_facts(encounters, patients).select("encounter_id", "patient_id", *FACTS)
 
 
 def with_truth(encounters: DataFrame, billed: DataFrame, mentions: DataFrame, systems: Sequence[str]) -> DataFrame:
@@ -52,7 +59,9 @@ def as_case(row: Any) -> Case:
         if one["note_id"] in readable
     )
     codes = frozenset(Code(*pair) for pair in _listed(row, "codes"))
-    return Case(Encounter(row.encounter_id, notes), row.patient_id, codes, tuple(sorted(mentions)))
+    given = (getattr(row, name, None) for name in FACTS)
+    facts: list[Any] = [None if pd.isna(fact) else fact for fact in given]
+    return Case(Encounter(row.encounter_id, notes, *facts), row.patient_id, codes, tuple(sorted(mentions)))
 
 
 def _listed(row: Any, column: str) -> Iterable[Any]:

@@ -21,6 +21,7 @@ def evaluate(
     split: str = SPLIT,
     top: int | None = None,
     report: PathLike | None = None,
+    guidelines: bool = True,
 ) -> Evaluation:
     """Score a model on the split's encounters that have both text and billed codes, and write a report.
 
@@ -31,6 +32,7 @@ def evaluate(
         split: The split to score.
         top: Score only this many of the most frequent codes, on the encounters that have one of them.
         report: The report's HTML file. By default it goes to the lakehouse's `reports` folder.
+        guidelines: Score the final set of codes, as `code` stores it. If False, score all that reach the threshold.
 
     Returns:
         The metrics with their 95% intervals, any caveat, and the report's path.
@@ -38,7 +40,7 @@ def evaluate(
     Example:
         >>> evaluate(spark, "lakehouse", "coder", split="test").metrics["micro_f1"]
     """
-    return compare(spark, lakehouse, [model], split=split, top=top, report=report)[0]
+    return compare(spark, lakehouse, [model], split=split, top=top, report=report, guidelines=guidelines)[0]
 
 
 def compare(
@@ -49,6 +51,7 @@ def compare(
     split: str = SPLIT,
     top: int | None = None,
     report: PathLike | None = None,
+    guidelines: bool = True,
 ) -> list[Evaluation]:
     """As `evaluate`, for several models on the same table versions and in one report.
 
@@ -59,12 +62,13 @@ def compare(
         split: The split to score.
         top: Score only this many of the most frequent codes, on the encounters that have one of them.
         report: The report's HTML file. By default it goes to the lakehouse's `reports` folder.
+        guidelines: Score the final set of codes, as `code` stores it. If False, score all that reach the threshold.
 
     Returns:
         An evaluation for each model, in their order.
     """
     place = Lakehouse.at(lakehouse).require()
     file, snapshot = report_file(report), Tables(spark, place).snapshot(ASSESSED_TABLES)
-    assessed = [assess(snapshot, model, split, top) for model in models]
+    assessed = [assess(snapshot, model, split, top, guidelines=guidelines) for model in models]
     written = publish(place, assessed, file)
     return [replace(one.evaluation, report=written) for one in assessed]

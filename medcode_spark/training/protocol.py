@@ -11,7 +11,7 @@ from medcode_spark.storage import Location
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-TRAINING_TABLES = ("notes", "encounters", "billed_codes", "mentions", "code_titles", "subsets", "decisions")
+TRAINING_TABLES = ("notes", "encounters", "patients", "billed_codes", "mentions", "code_titles", "subsets", "decisions")
 
 
 class Dataset(Protocol):

@@ -48,7 +48,7 @@ def test_auto_says_why_and_its_model_codes_with_evidence(spark, clinic):
 
 def test_scoring_the_export_gives_what_evaluate_gives(spark, clinic, tmp_path, capsys):
     lake, gold = clinic[0] / "lake", tmp_path / "gold"
-    evaluation = medcode.evaluate(spark, lake, "auto")
+    evaluation = medcode.evaluate(spark, lake, "auto", guidelines=False)
     assert evaluation.metrics["span_f1"] > 0.9
     assert evaluation.caveat is None
     main(["export", "codiesp", "auto", str(tmp_path / "run"), "--lakehouse", str(lake)])

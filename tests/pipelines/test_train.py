@@ -42,13 +42,22 @@ def test_training_leaves_no_shard_checkpoint_or_pickle(trained):
 
 def test_evaluate_agrees_with_training(spark, trained):
     lake, summary = trained
-    result = medcode.evaluate(spark, lake, "small")
+    result = medcode.evaluate(spark, lake, "small", guidelines=False)
     assert (result.encounters, result.synthetic) == (summary.dev_encounters, True)
     assert result.metrics["micro_f1"] == pytest.approx(summary.metrics["dev_micro_f1"], abs=0.005)
     assert result.metrics["map"] == pytest.approx(summary.metrics["dev_map"], abs=0.005)
     assert "threshold" in result.caveat
     with pytest.raises(MedcodeError, match="No encounter in the split 'val'"):
         medcode.evaluate(spark, lake, "small", split="val")
+
+
+def test_evaluate_scores_the_codes_that_coding_assigns(spark, clean):
+    lake = clean[0]
+    codes = "SELECT encounter_id, system, code FROM {} JOIN encounters USING (encounter_id) WHERE split = 'dev' {}"
+    assigned = set(rows(spark, lake, codes.format("suggestions", "AND assigned")))
+    billed = set(rows(spark, lake, codes.format("billed_codes", "")))
+    expected = 2 * len(assigned & billed) / (len(assigned) + len(billed))
+    assert medcode.evaluate(spark, lake, "small").metrics["micro_f1"] == pytest.approx(expected)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from medcode_spark.errors import MedcodeError
-from medcode_spark.lakehouse.cases import current_mentions, with_truth
+from medcode_spark.lakehouse.cases import case_columns, current_mentions, with_truth
 from medcode_spark.lakehouse.encounters import task_count, with_lengths, with_notes
 from medcode_spark.lakehouse.tables import Snapshot
 from medcode_spark.progress import log
@@ -68,7 +68,7 @@ class Selection:
 
     def _with_notes(self, encounters: DataFrame) -> DataFrame:
         tasks = task_count(self.snapshot.tables.spark, self.chars)
-        ids = encounters.select("encounter_id", "patient_id")
+        ids = case_columns(encounters, self.snapshot["patients"])
         return with_notes(ids, self.snapshot["notes"], self.recipe.categories, tasks)
 
 

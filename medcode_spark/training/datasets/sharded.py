@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from medcode_spark.errors import MedcodeError
+from medcode_spark.lakehouse.cases import case_columns
 from medcode_spark.lakehouse.encounters import ARROW_BATCH_LIMITS, task_count, with_lengths, with_notes
 from medcode_spark.lakehouse.session import session_settings
 from medcode_spark.lakehouse.tables import Snapshot
@@ -91,7 +92,8 @@ class TrainingDataset:
         sample = self.encounters.where("role = 'train'").orderBy(F.xxhash64("encounter_id")).limit(size)
         billed = self.billed.where(F.col("system").isin(*self.labels.systems)).groupBy("encounter_id")
         codes = billed.agg(F.collect_list(F.array("system", "code")).alias("codes"))
-        texts = with_notes(sample, self.snapshot["notes"], self.recipe.categories, 1)
+        ids = case_columns(self.snapshot["encounters"].join(sample, "encounter_id", "semi"), self.snapshot["patients"])
+        texts = with_notes(ids, self.snapshot["notes"], self.recipe.categories, 1)
         return collect_cases(texts.join(codes, "encounter_id", "left"))
 
     @property
