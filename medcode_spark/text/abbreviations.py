@@ -222,10 +222,12 @@ def read_user_list(file: Path) -> dict[str, str]:
     """
     try:
         with file.open(encoding="utf-8-sig", newline="") as lines:
-            rows = [[cell.strip() for cell in row] for row in csv.reader(lines)]
+            rows = [[cell.strip() for cell in row] for row in csv.reader(lines, skipinitialspace=True, strict=True)]
     except OSError as error:
         raise InputError(f"Cannot read the abbreviations in {file}: {error.strerror}.") from None
-    except (UnicodeDecodeError, csv.Error):
+    except csv.Error:
+        raise InputError(f"{file} has a double quote that is not closed, or text after one that is.") from None
+    except UnicodeDecodeError:
         raise InputError(f"{file} is not a CSV file in UTF-8. Save it as CSV UTF-8.") from None
     meanings: dict[str, str] = {}
     for number, row in enumerate(rows, 1):

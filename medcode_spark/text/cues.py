@@ -1,6 +1,7 @@
 """A sentence as tokens, each with the roles that `patterns/cues.txt` gives it. A known phrase is one token."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -8,7 +9,9 @@ from typing import NamedTuple
 from medcode_spark.text import patterns
 
 # A hyphen within a word is no token, so "rule-out" reads as "rule out".
-_TOKEN = re.compile(r"[^\W_]+(?:'[^\W_]+)?|[\[(] ?[-+xX✓]? ?[\])]|(?<!\w)-|-(?!\w)|[^\s*_\"-]")
+_TOKEN = re.compile(r"2/2(?![\d/])|[^\W_]+(?:'[^\W_]+)?|[\[(] ?[-+xX✓]? ?[\])]|(?<!\w)-|-(?!\w)|[^\s*_\"-]")
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+_YEARS = frozenset(map(str, range(1900, 2100)))
 _AUXILIARIES = ("do", "does", "did", "is", "was", "are", "were", "has", "have", "had", "could", "would")
 _SAME_AS = {f"{verb}{ending}": "not" for verb in _AUXILIARIES for ending in ("n't", "nt")} | {
     "can't": "cannot",
@@ -51,9 +54,24 @@ def tokenize(text: str, start: int, end: int) -> list[Token]:
     return tokens
 
 
+def words_of(sentence: str) -> list[str]:
+    """The words as written, in small letters."""
+    return _WORD.findall(sentence.lower())
+
+
+def watchwords(is_wanted: Callable[[str], bool]) -> frozenset[str]:
+    """Words of which every phrase in the wanted blocks holds at least one."""
+    wanted = [phrase for role, phrases in patterns.blocks("cues").items() if is_wanted(role) for phrase in phrases]
+    found = set[str]()
+    for words in sorted(map(words_of, wanted), key=len):
+        if found.isdisjoint(words):
+            found.add(max(words, key=len))
+    return frozenset({*found, *_YEARS, *_SAME_AS})
+
+
 def _normal(word: str) -> str:
     if word.isdigit():
-        return "2000" if len(word) == 4 and word.startswith(("19", "20")) else "0"
+        return "2000" if word in _YEARS else "0"
     word = word.lower()
     return _SAME_AS.get(word, word)
 

@@ -9,19 +9,30 @@ from medcode_spark.text import patterns
 Sex = Literal["F", "M"]
 _OLDEST = 120
 _YEARS_IN = {"y": 1.0, "a": 1.0, "m": 1 / 12, "w": 7 / 365.25, "s": 7 / 365.25, "d": 1 / 365.25, "h": 1 / 8766}
-_NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_UNITS = "one two three four five six seven eight nine"
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBERS = {word: value for value, word in enumerate(f"{_UNITS} {_TEENS}".split(), 1)} | {
+    word: 10 * value for value, word in enumerate(_TENS.split(), 2)
+}
+_IN_WORDS = f"(?:(?:{_TENS.replace(' ', '|')})[- ])?(?:{'|'.join(_NUMBERS)})"
 _AGE = re.compile(
-    rf"(?<![\w./-])(?P<number>\d{{1,3}}(?:\.\d)?|{'|'.join(_NUMBER_WORDS)})(?:[- ]1/2)?[-\s]{{0,2}}"
+    rf"(?<![\w./-])(?:(?P<number>\d{{1,3}}(?:\.\d)?|{_IN_WORDS})(?:[- ]1/2)?[-\s]{{0,2}}"
     r"(?:(?P<unit>year|yr|y|month|mo|week|wk|day|hour)s?\.?[-\s]{0,2}(?:old|of age)\b"
     r"|(?:y/o|y\.o\.?|yo)(?=[fm]?\b)|(?P<unidad>años|meses|semanas|días) de (?:edad|vida)"
-    r"|(?-i:(?=[FM]\b(?: with| w/| p/w| who| presents| presenting| h/o| hx| s/p| here| c/o|,? PMH))))"
-    r"|\b(?:age|edad) ?: ?(?P<stated>\d{1,3})\b(?: ?(?P<stated_unit>month|week|day))?"
-    r"|\b(?P<person>varón|hombre|mujer|niño|niña|paciente|lactante) de "
-    r"(?P<edad>\d{1,3}) (?P<de>años|meses|semanas|días)",
+    r"|(?P<bare>(?-i:(?=[FM]\b))))"
+    r"|(?:age|edad) ?: ?(?P<stated>\d{1,3})\b(?: ?(?P<stated_unit>month|week|day))?"
+    r"|(?P<person>varón|hombre|mujer|niño|niña|paciente|lactante) de "
+    r"(?P<edad>\d{1,3}) (?P<de>años|meses|semanas|días))",
     re.IGNORECASE,
 )
-_STATED_SEX = re.compile(r"\b(?:sex|gender|sexo) ?: ?(\w+)", re.IGNORECASE)
+_STATED_SEX = re.compile(r"(?:sexo?|gender) ?: ?(\w+)")
 _WORD = re.compile(r"[^\W\d_]+|[.;]")
+_INTRODUCTION = re.compile(
+    r"(?:\n|[.*#]\s|\b(?:is an?|this|pt|patient|hpi|id|cc|s|a:|a/p|assessment|impression|summary|course|illness|"
+    r"indications?|mdm|plan)[:*]*\s)\s*$"
+)
+_NOT_A_PERSON = re.compile(r"[FM] ?(?:foley|cath|sheath|drain|tube|chest tube|pigtail|fever|temp|oral|rectal)", re.I)
 _WORDS_AFTER_AGE = 6
 
 
@@ -32,11 +43,13 @@ class Demographics(NamedTuple):
 
 def find_demographics(text: str) -> Demographics:
     """From the first statement of an age that is not someone else's, and from a field such as "Sex: F"."""
-    stated = _STATED_SEX.search(text)
-    sex = _sexes().get(stated[1].lower()) if stated else None
+    stated = _STATED_SEX.search(text.lower())
+    sex = _sexes().get(stated[1]) if stated else None
     for match in _AGE.finditer(text):
         before = _WORD.findall(text[max(match.start() - 40, 0) : match.start()].lower())
         after = _WORD.findall(text[match.end() : match.end() + 80].lower())[:_WORDS_AFTER_AGE]
+        if match["bare"] is not None and not _is_bare_age(text, match):
+            continue
         age = _years(match)
         if age <= _OLDEST and not _is_not_patients_age(before, after):
             return Demographics(age, sex or _sex_among([(match["person"] or "").lower(), *after]))
@@ -46,8 +59,15 @@ def find_demographics(text: str) -> Demographics:
 def _years(match: re.Match[str]) -> float:
     number = (match["number"] or match["stated"] or match["edad"]).lower()
     unit = match["unit"] or match["unidad"] or match["stated_unit"] or match["de"] or "year"
-    count = _NUMBER_WORDS.index(number) + 1 if number in _NUMBER_WORDS else float(number)
+    count = float(number) if number[0].isdigit() else sum(_NUMBERS[word] for word in re.split("[- ]", number))
     return count * _YEARS_IN[unit[0].lower()]
+
+
+def _is_bare_age(text: str, match: re.Match[str]) -> bool:
+    """ "72F" is an age where it introduces the patient. Elsewhere it is a temperature or the size of a catheter."""
+    before = text[max(match.start() - 40, 0) : match.start()].lower()
+    introduces = _INTRODUCTION.search(before) or not before.strip()
+    return bool(introduces) and match["number"].isdigit() and not _NOT_A_PERSON.match(text, match.end())
 
 
 def _is_not_patients_age(before: list[str], after: list[str]) -> bool:

@@ -87,6 +87,9 @@ class Document:
         if found == Assertion.FAMILY and (Assertion.OTHER_PERSON in own or self._is_about_patient(sentence)):
             found = Assertion(0)
         found |= own
+        if span.section == Section.INSTRUCTIONS:  # The heading may be the cue, as "Return precautions" is.
+            heading = Sentence(span.start, span.body, span.section, opens_item=True, bullet=False)
+            found |= self._governing(heading, span.body, span.body + 1) & Assertion.HYPOTHETICAL
         if lead_in := self._lead_ins(span).get(sentence):
             found |= self._governing(lead_in, lead_in.end, lead_in.end + 1)
         # "No findings to suggest pneumonia" denies it, and leaves no doubt.

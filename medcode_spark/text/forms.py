@@ -1,5 +1,6 @@
 """The answers, signs and tick boxes of a form: "Asthma: No", "(-) fever", "[ ] cough" and "?pneumonia"."""
 
+import re
 from itertools import pairwise
 
 from medcode_spark.text import patterns
@@ -13,13 +14,19 @@ _UNTICKED, _TICKED = {"(-)", "[-]", "[]", "()", "☐", "□"}, {"(+)", "[+]", "[
 _MARKS = _UNTICKED | _TICKED
 _BEFORE_ANSWER, _AFTER_ANSWER = {":", "-", "?", "=", "|", "."}, {",", ";", ".", "|", ")", "(", "-", "/"}
 _LONGEST_LABEL = 5
+_SIGN_OF_FORM = re.compile(r"[?☐□\[]|\( ?[-)]|[,:;] [-\u2013\u2014]")
+
+
+def may_be_form(sentence: str, words: list[str]) -> bool:
+    """A quick test, which is true wherever `read_form` would find a denial or a doubt."""
+    return not patterns.phrases("lines", "no").isdisjoint(words) or bool(_SIGN_OF_FORM.search(sentence))
 
 
 def read_form(text: str, tokens: list[Token]) -> list[Token]:
     """The same tokens, in which answers and marks have the roles of cues."""
     no, yes = patterns.phrases("lines", "no"), patterns.phrases("lines", "yes")
     words = [token.text.replace(" ", "") if token.text[0] in "([" else token.text for token in tokens]
-    tokens, marks_follow = list(tokens), _marks_follow(words)
+    tokens, marks_follow = list(tokens), not _MARKS.isdisjoint(words) and _marks_follow(words)
     for at, word in enumerate(words):
         roles = None
         if word in _MARKS:

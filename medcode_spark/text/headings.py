@@ -8,7 +8,7 @@ from typing import NamedTuple
 from medcode_spark.text import patterns
 
 UNKNOWN, BODY_SYSTEM = "unknown", "body systems"
-_WORD_LISTS = ("filler", "ambiguous", "of a study")
+_WORD_LISTS = ("filler", "ambiguous", "of a study", "decisive", "first diagnosis", "further diagnoses", "account")
 _LONGEST, _MOST_WORDS, _MOST_OTHER_WORDS = 80, 9, 3
 
 _WORD = re.compile(r"[^\W_]+")
@@ -109,6 +109,8 @@ def _kind(words: list[str], open_ended: bool) -> str:
     kinds = _kinds()
     if parts := _combined(words):
         return min(parts, key=list(patterns.blocks("headings")).index)
+    if open_ended and (decisive := _decisive().search(" ".join(words))):
+        return kinds[decisive[0]]
     if open_ended and 1 < len(words) <= _MOST_OTHER_WORDS + 1:
         return kinds.get(f"{words[0]} *") or kinds.get(f"* {words[-1]}") or UNKNOWN
     return UNKNOWN
@@ -123,6 +125,11 @@ def _combined(words: list[str]) -> list[str]:
             rest = _combined(words[length:])
             return [kind, *rest] if rest and len(words[0]) > 1 else []
     return []
+
+
+@cache
+def _decisive() -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(patterns.blocks('headings')['decisive'])})\b")
 
 
 @cache

@@ -14,7 +14,8 @@ from medcode_spark.text.tokenizer import Tokenizer
 
 _MOST_WORDS_A_SENTENCE, _MOST_WORDS_A_PASSAGE = 100, 1500
 _LONGEST_ABBREVIATION = 2
-_STOP = re.compile(r"[.!?]\W*\s")
+# A stop, and then a space before any word. It is sought from the last stop only, or a run of dots would take long.
+_STOP = re.compile(r"[.!?][^\w\s.!?]*+\s")
 
 
 class Gap(IntEnum):

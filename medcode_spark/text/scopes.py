@@ -1,18 +1,20 @@
 """How far each cue of a sentence reaches, after Chapman's NegEx and Harkema's ConText."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from medcode_spark.text.assertions import Assertion
-from medcode_spark.text.cues import Token, tokenize
-from medcode_spark.text.forms import ANSWER, read_form
+from medcode_spark.text.cues import Token, tokenize, watchwords, words_of
+from medcode_spark.text.forms import ANSWER, may_be_form, read_form
 
 _PEOPLE = {"relative": Assertion.FAMILY, "other person": Assertion.OTHER_PERSON}
 _ENDS_CLAUSE = frozenset({"contrast", "new clause"})
 _ENDS_ITEM = _ENDS_CLAUSE | {"separator", "alternative"}
 _ENDS_PHRASE = _ENDS_CLAUSE | {"separator", "preposition", "presupposing"}
 _PRESUPPOSED = Assertion.NEGATED | Assertion.UNCERTAIN | Assertion.HYPOTHETICAL
+_PROCEDURE = re.compile(r"(?:tomy|stomy|scopy|plasty|graphy|gram|surgery|repair|replacement|biopsy|ablation|cabg)$")
 _LONGEST_ITEM, _LONGEST_LOOK_BACK = 8, 40
 
 
@@ -40,7 +42,16 @@ class Scope(NamedTuple):
 
 def find_scopes(text: str, start: int, end: int) -> list[Scope]:
     """The scopes within one sentence."""
+    sentence = text[start:end]
+    words = words_of(sentence)
+    if _watchwords().isdisjoint(words) and not may_be_form(sentence, words):  # Most sentences have no cue.
+        return []
     return list(_Sentence(read_form(text, tokenize(text, start, end)), end).scopes())
+
+
+@cache
+def _watchwords() -> frozenset[str]:
+    return watchwords(lambda role: bool(_cues(frozenset({role}))) or role in (*_PEOPLE, "weighed", "year", "referring"))
 
 
 @cache
@@ -68,9 +79,9 @@ class _Sentence:
 
     def scopes(self) -> Iterator[Scope]:
         for at, token in enumerate(self._tokens):
-            if not token.roles:
+            if not token.roles or (token.text == "without" and self._follows_inability(at)):
                 continue
-            for cue in _cues(token.roles) or self._person(at):
+            for cue in _cues(token.roles) or self._person(at) or self._cue_by_place(at):
                 if cue.direction == "backward" or (cue.direction == "either" and self._ends_phrase(at)):
                     yield from self._backward(at, cue)
                 else:
@@ -83,7 +94,26 @@ class _Sentence:
         following = self._token(at + 1)
         if following.text == ":" or "cause" in following.roles or self._token(at).text in ("vs", "versus"):
             return False
+        if following.text == "|":  # In a table, a cue that has a cell before it is about that cell.
+            return at > 1 or (at == 1 and self._tokens[0].text != "|")
         return following.text in ("", ".", ")", "-", "(", "!") or not following.roles.isdisjoint(_ENDS_PHRASE)
+
+    def _follows_inability(self, at: int) -> bool:
+        for token in reversed(self._tokens[max(at - _LONGEST_ITEM, 0) : at]):
+            if not token.roles.isdisjoint({"inability", *_ENDS_ITEM}):
+                return "inability" in token.roles
+        return False
+
+    def _cue_by_place(self, at: int) -> tuple[Cue, ...]:
+        """Words that are cues only beside certain others."""
+        roles = self._tokens[at].roles
+        if "weighed" in roles and at == 0:
+            return (Cue(Assertion.UNCERTAIN, "forward", "list"),)
+        if "year" in roles and "treated" in self._token(at - 1).roles:
+            return (Cue(Assertion.HISTORICAL, "backward", "list"),)
+        if "referring" in roles and any(_PROCEDURE.search(token.text) for token in self._item(at + 1)):
+            return (Cue(Assertion.HYPOTHETICAL, "forward", "phrase"),)
+        return ()
 
     def _person(self, at: int) -> tuple[Cue, ...]:
         """A person is a cue where the finding is theirs, and not where they bring the patient or tell the story."""
@@ -116,10 +146,13 @@ class _Sentence:
             if depth < 0 or (cue.reach == "word" and position > at + 1) or depth > 2:
                 end = token.start
                 break
-            if depth or not (token.roles or token.text in ":-"):
+            if depth or not (token.roles or token.text in ":-|"):
                 continue
             if self._stops(at, position, cue):
                 end = token.start
+                break
+            if start is not None and cue in _cues(token.roles):  # The same kind of cue takes over from here.
+                end = token.end
                 break
             if start is None and not token.roles.isdisjoint(_ENDS_ITEM):
                 start = token.start
@@ -140,7 +173,12 @@ class _Sentence:
         if "contrast" in roles:
             return not (token.text == "but" and self._token(position + 1).text.startswith(("not", "are")))
         if is_next:
-            return token.text == "," and cue.reach != "sentence"
+            is_bare_history = cue.assertion == Assertion.HISTORICAL and "new clause" in roles
+            return is_bare_history or (token.text == "," and cue.reach != "sentence")
+        if token.text == "|" or self._turns_to_the_present(position, cue):
+            return True
+        if "finding" in roles and not self._tokens[position - 1].roles.isdisjoint({"separator", "alternative"}):
+            return False
         if cue.assertion in _ended_by(roles) and not (cue.reach == "sentence" and cue.assertion in _PRESUPPOSED):
             return True
         if cue.reach == "sentence":
@@ -150,13 +188,19 @@ class _Sentence:
         if "new clause" in roles or token.text == "-":
             return True
         if "cause" in roles:
-            return cue.assertion != Assertion.UNCERTAIN and position > at + 2
+            return cue.assertion == Assertion.HYPOTHETICAL or (
+                cue.assertion != Assertion.UNCERTAIN and position > at + 2
+            )
         if "separator" in roles:
             return not self._list_goes_on(position, cue)
         if "preposition" in roles or token.text.startswith(("with ", "for ")):
             starts_finding = token.text == "with" and "affirming" in self._token(position + 1).roles
             return starts_finding or (cue.reach == "phrase" and not self._alternative_ahead(position))
         return False
+
+    def _turns_to_the_present(self, position: int, cue: Cue) -> bool:
+        joiners = {Assertion.HISTORICAL: ("with", "and"), Assertion.NEGATED: ("with",)}.get(cue.assertion, ())
+        return self._tokens[position].text in joiners and "present" in self._token(position + 1).roles
 
     def _turns_to_another_person(self, position: int) -> bool:
         token = self._tokens[position]
@@ -206,7 +250,7 @@ class _Sentence:
             token = self._tokens[position]
             if "onset" in token.roles and cue.assertion == Assertion.HISTORICAL and cue.reach == "list":
                 return
-            if token.text in (":", "(", "|") or not token.roles.isdisjoint(_ENDS_CLAUSE | {"cause"}):
+            if self._stops_backward(position, cue):
                 break
             if "separator" in token.roles or "alternative" in token.roles:
                 if not self._list_goes_back(position, at, cue, is_list):
@@ -220,12 +264,24 @@ class _Sentence:
         if first <= last:
             yield Scope(self._tokens[first].start, own.start, cue.assertion, own.start, own.end)
 
+    def _stops_backward(self, position: int, cue: Cue) -> bool:
+        token = self._tokens[position]
+        if cue.assertion == Assertion.HISTORICAL:
+            if "treated" in token.roles:
+                return False
+            if token.text == "from":
+                return "outlasting" in self._token(position - 1).roles
+        elif token.text == "-" or (token.text == "with" and cue.assertion == Assertion.NEGATED):
+            return True
+        return token.text in (":", "(", "|") or not token.roles.isdisjoint(_ENDS_CLAUSE | {"cause"})
+
     @staticmethod
     def _is_link(token: Token, cue: Cue) -> bool:
         is_mark = not token.text[0].isalnum() and token.text != ";" and ANSWER not in token.roles
         return (
             is_mark
-            or token.text in ("now", "which", "is", "was", "has", "since")
+            or "link" in token.roles
+            or ("treated" in token.roles and cue.assertion == Assertion.HISTORICAL)
             or (token.text in ("yes", "no") and "not a cue" in token.roles)
         )
 

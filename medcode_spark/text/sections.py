@@ -109,23 +109,41 @@ class _Outline:
         limits, read = dict(zip(known, [*known[1:], len(self._text)], strict=False)), 0
         for heading in self._headings:
             if heading.kind in (UNKNOWN, BODY_SYSTEM):
-                if section := self._implied_by(heading):
+                if section := self._named_in_context(heading):
+                    self._section = section
+                    yield heading.start, heading.end, section
+                elif section := self._implied_by(heading):
                     self._section = section
                     yield heading.start, heading.start, section
                 continue
             if self._is_subheading(heading):
                 continue
             section, limit = Section(heading.kind), limits[heading.start]
-            yield heading.start, heading.end, section
             if self._section in _BY_PROBLEM and section != self._section:
                 self._count_problems(read, heading.start)
                 next_problem = self._next_problem(heading, limit)
-                if next_problem is not None:
-                    yield next_problem, next_problem, self._section
                 if next_problem is not None or self._is_minor(heading):
+                    if next_problem is None or not self._quotes_study(heading):
+                        yield heading.start, heading.end, section
+                    if next_problem is not None:
+                        yield next_problem, next_problem, self._section
                     read = next_problem or limit
                     continue
+            yield heading.start, heading.end, section
             self._section, self._opener, self._problem_number, read = section, heading, 0, heading.end
+
+    def _named_in_context(self, label: Heading) -> Section | None:
+        """The section of a label that is a heading only in some places, such as "Secondary:" among diagnoses."""
+        is_first = label.name in patterns.phrases("headings", "first diagnosis")
+        if is_first or label.name in patterns.phrases("headings", "further diagnoses"):
+            if self._section in (Section.FINAL_DIAGNOSIS, Section.PRINCIPAL_DIAGNOSIS):
+                return Section.PRINCIPAL_DIAGNOSIS if is_first else Section.FINAL_DIAGNOSIS
+            return self._section if self._section in (Section.ASSESSMENT, Section.ADMISSION_DIAGNOSIS) else None
+        is_account = label.starts_line and label.name in patterns.phrases("headings", "account")
+        return Section.OPERATIVE_DETAIL if is_account and self._counts[Section.PROCEDURES] else None
+
+    def _quotes_study(self, heading: Heading) -> bool:
+        return self._section == Section.HOSPITAL_COURSE and _of_study(heading) and self._is_minor(heading)
 
     def _implied_by(self, label: Heading) -> Section | None:
         if label.kind == BODY_SYSTEM:
@@ -146,6 +164,8 @@ class _Outline:
             return heading.in_list or (self._is_minor(heading) and not heading.has_colon)  # It is a diagnosis here.
         if heading.kind == Section.ALLERGIES and self._section == Section.REVIEW_OF_SYSTEMS:
             return heading.name == "allergy" or self._is_minor(heading)
+        if heading.name == "education" and self._section == Section.SOCIAL_HISTORY:
+            return True
         if heading.kind == Section.OTHER and self._section in (Section.EXAMINATION, Section.SOCIAL_HISTORY):
             return self._is_minor(heading)
         return False
@@ -163,7 +183,8 @@ class _Outline:
     def _next_problem(self, heading: Heading, limit: int) -> int | None:
         """Where the list of problems goes on, if this heading belongs to one problem only."""
         first = _VISIBLE.search(self._text, heading.end, limit)
-        if first is None or heading.kind in _DIAGNOSES or heading.prominent > self._opener.prominent:
+        concludes = heading.kind in _DIAGNOSES and not self._quotes_study(heading)
+        if first is None or concludes or heading.prominent > self._opener.prominent:
             return None
         own_number = 0
         for number in _NUMBER.finditer(self._text, heading.end, limit) if self._problem_number else ():

@@ -16,10 +16,11 @@ _BULLET = r"[•·▪◦●○■‣\u2013\u2014\uf0b7]|[-*>]++(?!\d|ve\b)|o(?=\
 _NUMBER = r"(?i:problem )?#++ ?(?:\d\d?\b[.):]?)?|\(?\d\d?[.)]{1,2}(?![\d,])|\(?[a-h]\)|[a-hA-H]\.(?=\s+[A-Z][a-z])"
 _MARKER = re.compile(rf"(?:(?P<bullet>{_BULLET})|{_NUMBER})[ \t]*+(?:\*\*)?")
 _LABEL = re.compile(r"[^\W\d][\w /&()'-]{0,35}(?::|\? *(?i:yes|no)\b)|[\[(][ xX+-]?[\])]|[☐☑☒]")
-_ANSWERED = re.compile(r"(?:[:?=-]|  |\t|\]) *\w+$")
+_ANSWERED = re.compile(r"(?:[:?=-]|  |\t|[\]☐☑☒□]) *\w+$")
 _BREAK = re.compile(
-    r"(?P<stop>[.!?]++[\"')\]*]*+)(?:\s++|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))"
-    r"|(?<=\s)(?:#?(?P<number>\d\d?)[.)]\s++(?=[^\W\d])|\((?P<bracketed>\d\d?)\)\s++|#(?=\d?\.? ?[A-Z])|•)"
+    r"(?=[.!?#•(\d])"  # Only for speed: most characters start no break.
+    r"(?:(?P<stop>(?<![.!?])[.!?]++[\"')\]*]*+)(?:\s++|(?<=[a-z]{3}\.)(?=[A-Z][a-z]))"
+    r"|(?<=\s)(?:#?(?P<number>\d\d?)[.)]\s++(?=[^\W\d])|\((?P<bracketed>\d\d?)\)\s++|#(?=\d?\.? ?[A-Z])|•))"
 )
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _FIRST_WORD = re.compile(r"\w*")
@@ -100,9 +101,12 @@ def _is_wrapped(text: str, first: int, previous: re.Match[str], line: str) -> bo
         return False
     if is_unfinished or before[-1] in ",(/&":
         return True
-    if before[-1] == ":":
-        return line.lower().rstrip(".") in patterns.phrases("lines", "no")
-    if before[-1] in ".!?":
+    if before[-1] in ":?":
+        answer = line[:20].lower().partition(".")[0]
+        return answer in patterns.phrases("lines", "no") or (
+            before[-1] == "?" and answer in patterns.phrases("lines", "yes")
+        )
+    if before[-1] in ".!":
         return is_full and line[0].islower()
     first_word = line[:20].split()[0]
     if first_word.lower() in patterns.phrases("lines", "continuing") and not first_word.istitle():
