@@ -14,10 +14,10 @@ from medcode_spark.records import Code
 
 CODE_KEY = ["encounter_id", "system", "code"]
 _OF_THIS_CODE = "one -> one.system = system AND one.code = code"
-# Release 0.2.0 and earlier had no rules and no ranks, so they assigned denied and relatives' findings too. Their other
-# two flags were only advice.
+# Results of release 0.2.0 and earlier have no `rulings`. They have denied and relatives' findings among their assigned
+# codes, and their flags `not_billable` and `excludes1` were only advice.
 _LEFT_OUT = """CASE
-    WHEN assigned THEN rank IS NULL AND arrays_overlap(flags, array('negated', 'family_history'))
+    WHEN assigned THEN rulings IS NULL AND arrays_overlap(flags, array('negated', 'family_history'))
     WHEN rulings IS NULL THEN size(array_except(flags, array('not_billable', 'excludes1'))) > 0
     ELSE size(flags) > 0 OR reason IS NOT NULL END"""
 

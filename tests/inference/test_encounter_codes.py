@@ -5,8 +5,9 @@ import shutil
 import pandas as pd
 import pytest
 
+import medcode_spark as medcode
 from medcode_spark import commands
-from tests.support.ward import COMBINED
+from tests.support.ward import COMBINED, ingest
 
 CODED = {"10", "15", "16", "18", "19", "22"}
 CODED_AT_A_LOW_SCORE = CODED | {"12", "23"}
@@ -69,3 +70,18 @@ def test_exported_omop(spark, ward, tmp_path):
     assert embolisms.term_modifiers["16"] == "predicted=false;system=ICD10CM;code=I26.99;decision=add"
     assert embolisms.lexical_variant[["15", "16"]].tolist() == ["embolism", "I26.99"]
     assert embolisms.index[embolisms.term_exists == "N"].tolist() == ["19"]
+
+
+@pytest.mark.slow
+def test_results_of_the_built_in_coder(spark, tmp_path):
+    lake = tmp_path / "lake"
+    notes = {"10": "Assessment: Pulmonary embolism.", "12": "Assessment: Pneumonia. No pulmonary embolism."}
+    ingest(spark, lake, tmp_path / "export", notes)
+    medcode.code(spark, lake, "builtin:icd10")
+    definition = {"name": "embolism", "source": "either", "model": "builtin:icd10", "min_score": 0.01}
+    members = medcode.cohort(spark, lake, definition | {"include": {"codes": {"ICD10CM": "I26*"}}})
+    assert [row.patient_id for row in members.collect()] == ["10"]
+    codes = medcode.chart(spark, lake, "12").codes.set_index("code")
+    assert codes.index[codes.final].tolist() == codes.index[codes.principal].tolist() == ["J18.9"]
+    assert (codes.left_out["I26.99"], codes.little_support["Z00.00"]) == (True, True)
+    assert "guideline" in codes.reason["I26.99"]
