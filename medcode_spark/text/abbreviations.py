@@ -23,6 +23,7 @@ _VALUE = re.compile(
 # The number in "DM 2 years" or "CKD 3.5" is no part of the abbreviation.
 _GOES_ON_COUNTING = re.compile(r"[./]\d| ?(?:years?|yrs?|months?|weeks?|days?)\b")
 _NUMBER_BEFORE = re.compile(r"\d ?$")
+_MEANING_HEADERS = frozenset({"meaning", "expansion", "definition", "description", "sense", "long form", "full form"})
 _CONTEXT_CHARS, _LONGEST_WORD = 120, 4
 _DIAGNOSIS_SECTIONS = frozenset(
     {
@@ -215,14 +216,18 @@ def read_user_list(file: Path) -> dict[str, str]:
     """Read a user's own abbreviations.
 
     Args:
-        file: A CSV file with two columns, the abbreviation and its meaning. An empty meaning turns an abbreviation off.
+        file: A CSV file with two columns, the abbreviation and its meaning, with or without a header. An empty
+            meaning turns an abbreviation off.
 
     Returns:
         The meaning of each abbreviation.
     """
     try:
         with file.open(encoding="utf-8-sig", newline="") as lines:
-            rows = [[cell.strip() for cell in row] for row in csv.reader(lines, skipinitialspace=True, strict=True)]
+            rows = [
+                [" ".join(cell.split()) for cell in row]
+                for row in csv.reader(lines, skipinitialspace=True, strict=True)
+            ]
     except OSError as error:
         raise InputError(f"Cannot read the abbreviations in {file}: {error.strerror}.") from None
     except csv.Error:
@@ -233,11 +238,15 @@ def read_user_list(file: Path) -> dict[str, str]:
     for number, row in enumerate(rows, 1):
         if not any(row):
             continue
+        if row[0].lower() in _MEANING_HEADERS and not meanings:
+            raise InputError(f"{file} has the meanings in its first column. Put the abbreviations first.")
         if len(row) < 2 or any(row[2:]) or not _key(row[0]):
             raise InputError(
                 f"Row {number} of {file} must have two columns with a comma between them: an abbreviation and its "
                 "meaning. Put a meaning that has a comma in double quotes."
             )
+        if row[1].lower() in _MEANING_HEADERS:
+            continue
         if meanings.setdefault(row[0], row[1]) != row[1]:
             raise InputError(f"Row {number} of {file} gives {row[0]} a second meaning. Keep one of the two.")
     return meanings

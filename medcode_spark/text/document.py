@@ -7,7 +7,8 @@ from functools import cached_property
 from medcode_spark.text import patterns
 from medcode_spark.text.assertions import Assertion
 from medcode_spark.text.demographics import Demographics, Sex, find_demographics
-from medcode_spark.text.scopes import Scope, find_scopes
+from medcode_spark.text.reach import Scope
+from medcode_spark.text.scopes import find_scopes
 from medcode_spark.text.sections import Section, SectionSpan, find_sections
 from medcode_spark.text.sentences import Sentence, list_items, split_sentences
 

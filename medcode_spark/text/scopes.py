@@ -1,43 +1,17 @@
-"""How far each cue of a sentence reaches, after Chapman's NegEx and Harkema's ConText."""
+"""The cues of a sentence, and the stretch of text that each one governs."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from medcode_spark.text.assertions import Assertion
 from medcode_spark.text.cues import Token, tokenize, watchwords, words_of
-from medcode_spark.text.forms import ANSWER, may_be_form, read_form
+from medcode_spark.text.forms import may_be_form, read_form
+from medcode_spark.text.reach import ENDS_CLAUSE, ENDS_ITEM, LONGEST_ITEM, Cue, Reach, Scope, cues_of
 
 _PEOPLE = {"relative": Assertion.FAMILY, "other person": Assertion.OTHER_PERSON}
-_ENDS_CLAUSE = frozenset({"contrast", "new clause"})
-_ENDS_ITEM = _ENDS_CLAUSE | {"separator", "alternative"}
-_ENDS_PHRASE = _ENDS_CLAUSE | {"separator", "preposition", "presupposing"}
-_PRESUPPOSED = Assertion.NEGATED | Assertion.UNCERTAIN | Assertion.HYPOTHETICAL
+_ENDS_PHRASE = ENDS_CLAUSE | {"separator", "preposition", "presupposing"}
 _PROCEDURE = re.compile(r"(?:tomy|stomy|scopy|plasty|graphy|gram|surgery|repair|replacement|biopsy|ablation|cabg)$")
-_LONGEST_ITEM, _LONGEST_LOOK_BACK = 8, 40
-
-
-class Cue(NamedTuple):
-    assertion: Assertion
-    direction: str
-    reach: str
-
-
-class Scope(NamedTuple):
-    """A stretch of text that a cue governs, and where that cue stands."""
-
-    start: int
-    end: int
-    assertion: Assertion
-    cue_start: int
-    cue_end: int
-
-    def governs(self, start: int, end: int) -> bool:
-        """Whether it applies to a mention. A cue within the mention does not."""
-        if self.end > self.cue_start:
-            return self.start <= start < self.end and self.cue_start < start
-        return self.start < end <= self.end
 
 
 def find_scopes(text: str, start: int, end: int) -> list[Scope]:
@@ -51,56 +25,36 @@ def find_scopes(text: str, start: int, end: int) -> list[Scope]:
 
 @cache
 def _watchwords() -> frozenset[str]:
-    return watchwords(lambda role: bool(_cues(frozenset({role}))) or role in (*_PEOPLE, "weighed", "year", "referring"))
-
-
-@cache
-def _cues(roles: frozenset[str]) -> tuple[Cue, ...]:
-    named = (role.split() for role in sorted(roles))
-    return tuple(
-        Cue(Assertion[name[0].upper()], name[1], name[2])
-        for name in named
-        if name[1:2] in (["forward"], ["backward"], ["either"])
+    return watchwords(
+        lambda role: bool(cues_of(frozenset({role}))) or role in (*_PEOPLE, "weighed", "year", "referring")
     )
-
-
-@cache
-def _ended_by(roles: frozenset[str]) -> Assertion:
-    ended = Assertion(0)
-    for role in roles:
-        for name in role.split()[1:] if role.startswith("ends ") else ():
-            ended |= Assertion[name.upper()]
-    return ended
 
 
 class _Sentence:
     def __init__(self, tokens: list[Token], end: int) -> None:
-        self._tokens, self._end = tokens, end
+        self._tokens, self._reach = tokens, Reach(tokens, end)
 
     def scopes(self) -> Iterator[Scope]:
         for at, token in enumerate(self._tokens):
             if not token.roles or (token.text == "without" and self._follows_inability(at)):
                 continue
-            for cue in _cues(token.roles) or self._person(at) or self._cue_by_place(at):
+            for cue in cues_of(token.roles) or self._person(at) or self._cue_by_place(at):
                 if cue.direction == "backward" or (cue.direction == "either" and self._ends_phrase(at)):
-                    yield from self._backward(at, cue)
+                    yield from self._reach.backward(at, cue)
                 else:
-                    yield from self._forward(at, cue)
-
-    def _token(self, at: int) -> Token:
-        return self._tokens[at] if 0 <= at < len(self._tokens) else Token(self._end, self._end, "", frozenset())
+                    yield from self._reach.forward(at, cue)
 
     def _ends_phrase(self, at: int) -> bool:
-        following = self._token(at + 1)
-        if following.text == ":" or "cause" in following.roles or self._token(at).text in ("vs", "versus"):
+        following = self._reach.token(at + 1)
+        if following.text == ":" or "cause" in following.roles or self._reach.token(at).text in ("vs", "versus"):
             return False
         if following.text == "|":  # In a table, a cue that has a cell before it is about that cell.
             return at > 1 or (at == 1 and self._tokens[0].text != "|")
         return following.text in ("", ".", ")", "-", "(", "!") or not following.roles.isdisjoint(_ENDS_PHRASE)
 
     def _follows_inability(self, at: int) -> bool:
-        for token in reversed(self._tokens[max(at - _LONGEST_ITEM, 0) : at]):
-            if not token.roles.isdisjoint({"inability", *_ENDS_ITEM}):
+        for token in reversed(self._tokens[max(at - LONGEST_ITEM, 0) : at]):
+            if not token.roles.isdisjoint({"inability", *ENDS_ITEM}):
                 return "inability" in token.roles
         return False
 
@@ -109,9 +63,9 @@ class _Sentence:
         roles = self._tokens[at].roles
         if "weighed" in roles and at == 0:
             return (Cue(Assertion.UNCERTAIN, "forward", "list"),)
-        if "year" in roles and "treated" in self._token(at - 1).roles:
+        if "year" in roles and "treated" in self._reach.token(at - 1).roles:
             return (Cue(Assertion.HISTORICAL, "backward", "list"),)
-        if "referring" in roles and any(_PROCEDURE.search(token.text) for token in self._item(at + 1)):
+        if "referring" in roles and any(_PROCEDURE.search(token.text) for token in self._reach.item(at + 1)):
             return (Cue(Assertion.HYPOTHETICAL, "forward", "phrase"),)
         return ()
 
@@ -129,170 +83,12 @@ class _Sentence:
         return ()
 
     def _beside_person(self, at: int, step: int) -> Token:
-        for distance in range(1, _LONGEST_ITEM):
-            token = self._token(at + step * distance)
-            is_joiner = token.text in (",", "and") and step > 0
+        for distance in range(1, LONGEST_ITEM):
+            token = self._reach.token(at + step * distance)
+            is_aside = token.text == "(" or (
+                token.text == ")" and self._reach.token(at + distance - 1).text.endswith("0")
+            )
+            is_joiner = step > 0 and (is_aside or token.text in (",", "and"))
             if not is_joiner and token.roles.isdisjoint({"about a person", *_PEOPLE}):
                 break
         return token
-
-    def _forward(self, at: int, cue: Cue) -> Iterator[Scope]:
-        tokens, own = self._tokens, self._tokens[at]
-        start: int | None = own.start
-        end, depth = self._end + 1, 0
-        for position in range(at + 1, len(tokens)):
-            token = tokens[position]
-            depth += (token.text == "(") - (token.text == ")")
-            if depth < 0 or (cue.reach == "word" and position > at + 1) or depth > 2:
-                end = token.start
-                break
-            if depth or not (token.roles or token.text in ":-|"):
-                continue
-            if self._stops(at, position, cue):
-                end = token.start
-                break
-            if start is not None and cue in _cues(token.roles):  # The same kind of cue takes over from here.
-                end = token.end
-                break
-            if start is None and not token.roles.isdisjoint(_ENDS_ITEM):
-                start = token.start
-            elif start is not None and "presupposing" in token.roles and self._shields(at, position, cue):
-                yield Scope(start, token.start, cue.assertion, own.start, own.end)
-                start = None
-        if start is not None:
-            yield Scope(start, end, cue.assertion, own.start, own.end)
-
-    def _shields(self, at: int, position: int, cue: Cue) -> bool:
-        is_denied_itself = cue.assertion == Assertion.NEGATED and self._tokens[position].text in ("known", "underlying")
-        return cue.assertion in _PRESUPPOSED and not is_denied_itself
-
-    def _stops(self, at: int, position: int, cue: Cue) -> bool:
-        """Whether the token at `position` ends the forward reach of the cue at `at`."""
-        token, is_next = self._tokens[position], position == at + 1
-        roles = token.roles
-        if "contrast" in roles:
-            return not (token.text == "but" and self._token(position + 1).text.startswith(("not", "are")))
-        if is_next:
-            is_bare_history = cue.assertion == Assertion.HISTORICAL and "new clause" in roles
-            return is_bare_history or (token.text == "," and cue.reach != "sentence")
-        if token.text == "|" or self._turns_to_the_present(position, cue):
-            return True
-        if "finding" in roles and not self._tokens[position - 1].roles.isdisjoint({"separator", "alternative"}):
-            return False
-        if cue.assertion in _ended_by(roles) and not (cue.reach == "sentence" and cue.assertion in _PRESUPPOSED):
-            return True
-        if cue.reach == "sentence":
-            return cue.assertion not in _PRESUPPOSED and self._turns_to_another_person(position)
-        if token.text == ":":
-            return not any(one.text == "following" for one in self._tokens[max(position - 3, at) : position])
-        if "new clause" in roles or token.text == "-":
-            return True
-        if "cause" in roles:
-            return cue.assertion == Assertion.HYPOTHETICAL or (
-                cue.assertion != Assertion.UNCERTAIN and position > at + 2
-            )
-        if "separator" in roles:
-            return not self._list_goes_on(position, cue)
-        if "preposition" in roles or token.text.startswith(("with ", "for ")):
-            starts_finding = token.text == "with" and "affirming" in self._token(position + 1).roles
-            return starts_finding or (cue.reach == "phrase" and not self._alternative_ahead(position))
-        return False
-
-    def _turns_to_the_present(self, position: int, cue: Cue) -> bool:
-        joiners = {Assertion.HISTORICAL: ("with", "and"), Assertion.NEGATED: ("with",)}.get(cue.assertion, ())
-        return self._tokens[position].text in joiners and "present" in self._token(position + 1).roles
-
-    def _turns_to_another_person(self, position: int) -> bool:
-        token = self._tokens[position]
-        if "separator" in token.roles:
-            return self._token(position + 1).text in ("he", "she", "i", "we")
-        return False
-
-    def _list_goes_on(self, position: int, cue: Cue) -> bool:
-        """Whether what follows the comma or "and" at `position` is one more item of the same list."""
-        item = self._item(position + 1)
-        if not item:
-            return True
-        is_comma = self._tokens[position].text == ","
-        for offset, token in enumerate(item):
-            if "verb" in token.roles and "observed" not in self._token(position + offset + 2).roles:
-                return False
-        if "affirming" in item[0].roles:
-            is_subject = item[0].text in ("he", "she", "they", "we", "i", "it", "there", "patient", "with")
-            return is_comma and not is_subject and self._alternative_ahead(position)
-        if cue.reach == "list" or (not is_comma and cue.assertion != Assertion.NEGATED):
-            return True
-        if cue.assertion == Assertion.NEGATED and any("symptom" in token.roles for token in item):
-            return "symptom" in self._tokens[position - 1].roles or self._alternative_ahead(position)
-        return is_comma and self._alternative_ahead(position)
-
-    def _item(self, start: int) -> list[Token]:
-        item = self._tokens[start : start + _LONGEST_ITEM]
-        ends = (at for at, token in enumerate(item) if not token.roles.isdisjoint(_ENDS_ITEM))
-        return item[: next(ends, len(item))]
-
-    def _alternative_ahead(self, position: int) -> bool:
-        """Whether an "or" closes the list that goes on here, before any new clause or cue."""
-        for token in self._tokens[position + 1 : position + _LONGEST_LOOK_BACK]:
-            if "alternative" in token.roles:
-                return True
-            if _cues(token.roles) or "verb" in token.roles or not token.roles.isdisjoint(_ENDS_CLAUSE):
-                break
-        return False
-
-    def _backward(self, at: int, cue: Cue) -> Iterator[Scope]:
-        own, last = self._tokens[at], at - 1
-        # The cue may be set off from what it governs: "pneumonia, now resolved", "asthma: [ ] yes [x] no".
-        while last >= max(at - _LONGEST_ITEM, 0) and self._is_link(self._tokens[last], cue):
-            last -= 1
-        first, is_list = last + 1, False
-        for position in range(last, max(last - _LONGEST_LOOK_BACK, -1), -1):
-            token = self._tokens[position]
-            if "onset" in token.roles and cue.assertion == Assertion.HISTORICAL and cue.reach == "list":
-                return
-            if self._stops_backward(position, cue):
-                break
-            if "separator" in token.roles or "alternative" in token.roles:
-                if not self._list_goes_back(position, at, cue, is_list):
-                    break
-                is_list = True
-            elif cue.reach != "list" and not token.roles.isdisjoint({"preposition", "presupposing"}):
-                break
-            first = position
-            if cue.reach == "word":
-                break
-        if first <= last:
-            yield Scope(self._tokens[first].start, own.start, cue.assertion, own.start, own.end)
-
-    def _stops_backward(self, position: int, cue: Cue) -> bool:
-        token = self._tokens[position]
-        if cue.assertion == Assertion.HISTORICAL:
-            if "treated" in token.roles:
-                return False
-            if token.text == "from":
-                return "outlasting" in self._token(position - 1).roles
-        elif token.text == "-" or (token.text == "with" and cue.assertion == Assertion.NEGATED):
-            return True
-        return token.text in (":", "(", "|") or not token.roles.isdisjoint(_ENDS_CLAUSE | {"cause"})
-
-    @staticmethod
-    def _is_link(token: Token, cue: Cue) -> bool:
-        is_mark = not token.text[0].isalnum() and token.text != ";" and ANSWER not in token.roles
-        return (
-            is_mark
-            or "link" in token.roles
-            or ("treated" in token.roles and cue.assertion == Assertion.HISTORICAL)
-            or (token.text in ("yes", "no") and "not a cue" in token.roles)
-        )
-
-    def _list_goes_back(self, position: int, at: int, cue: Cue, is_list: bool) -> bool:
-        """Whether the item before the comma, "and" or "or" at `position` shares the cue at `at`."""
-        if cue.assertion == Assertion.HISTORICAL:
-            return False
-        if self._tokens[position].text == "," and not is_list:
-            return False
-        before = self._tokens[max(position - _LONGEST_ITEM, 0) : position]
-        is_clause = any("verb" in token.roles or "new clause" in token.roles for token in before)
-        has_own_verb = any(token.text in ("is", "was", "has") for token in self._tokens[position:at])
-        singular = has_own_verb or self._tokens[at].text.startswith(("is ", "was "))
-        return not is_clause and (not singular or "alternative" in self._tokens[position].roles)

@@ -69,7 +69,7 @@ _PLAIN = {
 }
 _LONGEST_ACRONYM, _LONGEST_PROCEDURE_LIST = 6, 600
 _NUMBER = re.compile(r"(?<!\S)(?:#(\d\d?)\b|(\d\d?)[.)](?=\s))")
-_HASH_ITEM = re.compile(r"(?<=\n)[ \t]*+#")
+_HASH_ITEM = re.compile(r"(?<=\n)[ \t]*+#(?! ?\d)")
 _PARAGRAPH = re.compile(r"\n[ \t]*+\n(?=[^\s•*-])")
 _PLAIN_LINE = re.compile(r"\n(?=[A-Z])")
 _VISIBLE = re.compile(r"\S")

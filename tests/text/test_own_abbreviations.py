@@ -25,6 +25,7 @@ def test_a_users_entries_add_replace_and_turn_off(tmp_path, monkeypatch):
     [
         b'MD,"M\xc3\xa9ni\xc3\xa8re disease, left"\n',
         b'\xef\xbb\xbfMD,"M\xc3\xa9ni\xc3\xa8re disease, left"\r\n\r\n',
+        b'Term,Meaning\nMD,"M\xc3\xa9ni\xc3\xa8re\xc2\xa0disease, left"',
         b'MD, "M\xc3\xa9ni\xc3\xa8re disease, left",,\r,,,\r',
     ],
 )
@@ -38,6 +39,7 @@ def test_files_as_spreadsheets_save_them(tmp_path, saved):
     [
         (b"MD;deafness\n", "Row 1 .* two columns"),
         (b"A,a\nMD,deafness, left\n", "Row 2 .* double quotes"),
+        (b"meaning,abbreviation\ndeafness,MD\n", "abbreviations first"),
         (b"MD,one\nMD,two\n", "second meaning"),
         (b"MD,M\xe9ni\xe8re\n", "UTF-8"),
         ("MD,deafness".encode("utf-16"), "UTF-8"),
