@@ -80,15 +80,19 @@ def stage(spark: SparkSession, source: Source, folder: Location) -> DataFrame:
             rows = rows.union(table.rows(spark).withColumn("file", F.lit(table.name)))
     if source.split_notes:
         rows = join_parts(rows)
-    rows.write.option("parquet.block.size", 32 << 20).parquet((folder / "rows").uri)
-    staged = spark.read.schema(STAGED_TYPE).parquet((folder / "rows").glob_escaped)
-    return staged.withColumns(
+    return written_out(rows, folder / "rows").withColumns(
         {
             column: F.concat(F.lit(prefix), column)
             for name, prefix in source.id_prefixes.items()
             for column in ([name, "former_id"] if name == "patient_id" else [name])
         }
     )
+
+
+def written_out(staged: DataFrame, folder: Location) -> DataFrame:
+    """The same rows, computed once. A writer holds a row group of notes in memory, so those are kept small."""
+    staged.write.option("parquet.block.size", 32 << 20).parquet(folder.uri)
+    return staged.sparkSession.read.schema(STAGED_TYPE).parquet(folder.glob_escaped)
 
 
 def account_for_rows(staged: DataFrame, source: Source) -> Export:

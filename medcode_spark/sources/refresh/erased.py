@@ -10,6 +10,8 @@ from medcode_spark.lakehouse.erasure import erased_digest, erased_note_digest, t
 from medcode_spark.lakehouse.tables import Tables
 from medcode_spark.sources.formats.cells import located
 from medcode_spark.sources.refresh.ownership import KEEP_IDS_APART
+from medcode_spark.sources.staging import written_out
+from medcode_spark.storage import Location
 
 
 class Screened(NamedTuple):
@@ -21,9 +23,9 @@ class Screened(NamedTuple):
     """Ids of stored patients to whom the source gives an erased patient's stay or id. Only the user may erase them."""
 
 
-def screen_erased(staged: DataFrame, tables: Tables, source: str) -> Screened:
+def screen_erased(staged: DataFrame, tables: Tables, source: str, folder: Location) -> Screened:
     """Raises if the export gives an erased stay of another source to a patient who is not known to be erased."""
-    erased = tables.snapshot(["erased"])["erased"].groupBy("digest").agg(F.min("source").alias("source"))
+    erased = tables.read("erased").groupBy("digest").agg(F.min("source").alias("source"))
     erased = erased.select("digest", F.coalesce("source", F.lit(source)).alias("source"))
     rows = staged
     for name, digest in (
@@ -44,7 +46,8 @@ def screen_erased(staged: DataFrame, tables: Tables, source: str) -> Screened:
     rows = _with_match(rows, F.when(F.col("patient_id").isNull(), erased_digest("encounter")), listed, "listed_stay")
     gone = of_patient | F.coalesce("erased_stay", "erased_note", "listed_stay").isNotNull()
     kind = F.when(gone, "erased").otherwise(F.col("kind"))
-    return Screened(rows.withColumn("kind", kind).select(staged.columns), new_ids, stored_ids)
+    screened = rows.withColumn("kind", kind).select(staged.columns)
+    return Screened(written_out(screened, folder / "screened"), new_ids, stored_ids)
 
 
 def remember_erased(tables: Tables, screened: Screened, source: str) -> None:

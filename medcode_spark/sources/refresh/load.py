@@ -60,7 +60,7 @@ def _load_staged(
     staged: DataFrame, tables: Tables, source: Source, consent: Consent, folder: Location
 ) -> IngestSummary:
     place, is_new = tables.lakehouse, not tables.lakehouse.exists()
-    screened = screen_erased(staged, tables, source.name) if tables.has("erased") else Screened(staged, [], [])
+    screened = screen_erased(staged, tables, source.name, folder) if tables.has("erased") else Screened(staged, [], [])
     export = account_for_rows(screened.rows, source)
     export = replace(export, rows=export.rows.where("kind != 'erased'"))
     if source.mapped:
