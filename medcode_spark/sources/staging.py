@@ -48,7 +48,8 @@ class Export:
     rows: DataFrame
     files: dict[str, dict[str, int]]
     """For each file: its `rows`, and how many were `loaded` or set aside for each reason."""
-    kinds: frozenset[str]
+    records: Counter[str]
+    """How many there are of each kind."""
     has_subsets: bool
     files_without_text: frozenset[str]
     """Those that have notes but not one character."""
@@ -62,7 +63,7 @@ class Export:
         return self.rows.where(F.col("kind").isin(*kinds))
 
     def has(self, *kinds: str) -> bool:
-        return not self.kinds.isdisjoint(kinds)
+        return any(self.records[kind] for kind in kinds)
 
 
 def stage(spark: SparkSession, source: Source, folder: Location) -> DataFrame:
@@ -121,7 +122,7 @@ def account_for_rows(staged: DataFrame, source: Source) -> Export:
         source,
         rows=staged,
         files={file.name: {"rows": 0, "loaded": 0, **counts[file.name]} for file in source.files},
-        kinds=frozenset(group.kind for group in groups),
+        records=sum((Counter({group.kind: group.records}) for group in groups), Counter()),
         has_subsets=any(group.has_subsets for group in groups),
         files_without_text=frozenset(group.file for group in groups if group.kind == "note" and not group.chars),
         files_without_codes=frozenset(group.file for group in groups if group.kind == "no_code") - with_codes,

@@ -39,6 +39,8 @@ _SIDE = {
 def find_changes(export: Export, read: Callable[[str], DataFrame]) -> DataFrame:
     """A row for each record that differs, with its `kind` (note, encounter or bill), `id` and, for a bill, `system`.
 
+    A stored record from before format 4 always differs, since it gains a source.
+
     `sent` is null for a record that a complete export lacks, and `stored` for one that the tables lack. `past` has
     the `versions` that this source has replaced or removed, and the latest `updated_at` among them.
     """
@@ -50,7 +52,8 @@ def find_changes(export: Export, read: Callable[[str], DataFrame]) -> DataFrame:
         sides = _bills(export, read("billed_codes"), read("encounters"))
         pairs = pairs.union(_paired("bill", *sides, complete="billed_codes" in source.complete))
     differs = F.expr(
-        "NOT sent.version <=> stored.version OR sent.details != stored.details OR (kind = 'note' AND stored IS NULL)"
+        "NOT sent.version <=> stored.version OR sent.details != stored.details OR (kind = 'note' AND stored IS NULL) "
+        "OR (stored IS NOT NULL AND stored.source IS NULL)"
     )
     lacking_own = F.col("stored.source") == source.name
     changes = pairs.where(F.when(F.col("sent").isNull(), lacking_own).otherwise(differs))
@@ -87,7 +90,7 @@ def _notes(export: Export, stored: DataFrame) -> tuple[DataFrame, DataFrame]:
         "version": F.when(
             F.col("text_hash").isNotNull(), F.xxhash64(filed_under, "category", "written_at", "text_hash")
         ),
-        "details": F.xxhash64("patient_id", "updated_at"),
+        "details": F.xxhash64("encounter_id", "patient_id", "updated_at"),
         "blank": F.col("text_length") == 0,
     }
     sent = export.of_kind(*NOTE_KINDS).withColumnRenamed("at", "written_at")

@@ -1,5 +1,6 @@
 """The steps of an ingest. Every check comes before the first commit, so a refused export changes nothing."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
@@ -76,12 +77,8 @@ def _load_staged(
     if source.notes_lack_patients:
         export = with_patients_of_stays(export, merges.read("encounters"))
 
-    history, plan = ExportHistory.read(place, source.name), Plan()
-    if not is_new or export.has("marked_as_error"):
-        # Nothing can differ from an empty lakehouse, but a retraction must be remembered.
-        compared = replace(export, rows=export.of_kind("marked_as_error")) if is_new else export
-        changes = with_traits(find_changes(compared, merges.read), export, consent)
-        plan = make_plan(materialised(changes, folder / "changes"), export, history, consent, tables.read)
+    history = ExportHistory.read(place, source.name)
+    plan = _plan(export, merges, history, consent, folder, is_new=is_new)
 
     # What an ingest remembers is stored first, so that it holds even if the ingest is killed.
     if not plan.older_because:
@@ -106,9 +103,27 @@ def _load_staged(
     )
 
 
+def _plan(
+    export: Export, merges: Merges, history: ExportHistory, consent: Consent, folder: Location, *, is_new: bool
+) -> Plan:
+    """Nothing can differ from a new lakehouse, but its first export's retractions must be remembered."""
+    if is_new and not export.has("marked_as_error"):
+        return Plan()
+    compared = export
+    if is_new:
+        retractions = Counter(marked_as_error=export.records["marked_as_error"])
+        compared = replace(export, rows=export.of_kind("marked_as_error"), records=retractions)
+    changes = materialised(with_traits(find_changes(compared, merges.read), export, consent), folder / "changes")
+    if is_new:
+        return Plan(changes, supersedes=True)
+    return make_plan(changes, export, history, consent, merges.read)
+
+
 def _update_tables(tables: Tables, export: Export, plan: Plan) -> dict[str, dict[str, int]]:
     counts = {table: dict.fromkeys(OUTCOMES, 0) for table in _REPORTED_TABLES}
     for update in table_updates(export, plan, tables.read, Periods.read(tables.lakehouse.periods)):
         log.info("Updating %s", update.table)
         counts[update.table] = apply_update(tables, update)
+    for table, kind in (("notes", "note"), ("billed_codes", "code")):  # their updates saw only what changes
+        counts[table]["unchanged"] = max(0, export.records[kind] - counts[table]["added"] - counts[table]["updated"])
     return counts

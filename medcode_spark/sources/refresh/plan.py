@@ -1,6 +1,6 @@
 """Decides which of an export's changes are made, which are held back, and whether it is refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame, Row
@@ -25,10 +25,12 @@ _TRAITS = {
     "seen": "array_contains(past.versions, sent.version) OR (restores AND size(past.versions) = 0)",
     "reverts": "stale OR (differs AND (seen OR restores) AND NOT later)",
     "is_new": "later OR (differs AND NOT lacking AND NOT seen AND NOT stale)",
-    "retracts_unloaded": "kind = 'note' AND stored IS NULL AND NOT differs AND (past IS NULL OR later)",
+    "retracts_nothing": "kind = 'note' AND stored IS NULL AND NOT differs",
+    "first_retraction": "retracts_nothing AND (past IS NULL OR later)",
 }
 # The standings of changes that are never made.
 _LEFT_ALONE = ("ignored", "blank")
+_BROADCAST_RECORDS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,28 +44,25 @@ class Consent:
 @dataclass(frozen=True)
 class Plan:
     changes: DataFrame | None = None
-    """The rows of `with_traits`, and whether each is `held` back. None if nothing differs."""
+    """The rows of `with_traits`, and whether each is `held` back."""
     older_because: str | None = None
     held_back: int = 0
     kept_despite_blanks: int = 0
-    has_exceptions: bool = False
-    """Whether any note or bill is not simply written as this source's."""
-    has_removals: bool = False
+    made: Mapping[str, int] | None = None
+    """For each kind of record, how many changes are made. None if the lakehouse is new, so that all of them are."""
+    amends_others: bool = False
     moves_stays: bool = False
     supersedes: bool = False
 
-    def skipped(self, kind: str) -> DataFrame | None:
-        """The `id` and `system` of the records that are left as they are."""
-        return self._keys(kind, ~_is_made()) if self.has_exceptions else None
+    def touches(self, kind: str) -> bool:
+        return self.made is None or self.made[kind] > 0
 
-    def removed(self, kind: str) -> DataFrame | None:
-        """The `id` and `system` of the records that go because a complete export lacks them."""
-        return self._keys(kind, F.col("lacking") & _is_made()) if self.has_removals else None
-
-    def _keys(self, kind: str, condition: Column) -> DataFrame | None:
-        if self.changes is None:
+    def records(self, kind: str, keys: list[str]) -> DataFrame | None:
+        """Those that are added, changed or removed, with their id and system as `keys`. None stands for all."""
+        if self.changes is None or self.made is None:
             return None
-        return self.changes.where((F.col("kind") == kind) & condition).select("id", "system")
+        rows = self.changes.where((F.col("kind") == kind) & _is_made()).withColumnRenamed("id", keys[0]).select(keys)
+        return F.broadcast(rows) if self.made[kind] <= _BROADCAST_RECORDS else rows
 
 
 def with_traits(changes: DataFrame, export: Export, consent: Consent) -> DataFrame:
@@ -101,12 +100,19 @@ def make_plan(
                 raise suspect_error(group.first)
         refuse_removals(due, export.source.name, read)
     return Plan(
-        changes if groups else None,
+        changes,
         older_because,
         held_back=sum(group.records for group in groups if group.held and group.standing != "ignored"),
         kept_despite_blanks=sum(group.records for group in due if group.standing == "blank"),
-        has_exceptions=any(group.kind != "encounter" and (group.held or group.standing != "own") for group in groups),
-        has_removals=any(group.lacking for group in due),
+        made={
+            kind: sum(
+                group.records
+                for group in due
+                if group.kind == kind and group.standing != "blank" and not group.retracts_nothing
+            )
+            for kind in TABLES_BY_KIND
+        },
+        amends_others=any(group.standing == "amends" for group in due),
         moves_stays=any(group.kind == "encounter" and group.replaces for group in groups),
         supersedes=any(group.supersedes for group in groups),
     )
@@ -131,7 +137,7 @@ def _is_made() -> Column:
 def _supersedes() -> Column:
     """A change replaces or retracts something, or an older export shows a stay's former patient."""
     former_patient = F.expr("held AND kind = 'encounter' AND replaces AND NOT seen")
-    return former_patient | (_is_made() & F.expr("replaces OR retracts_unloaded"))
+    return former_patient | (_is_made() & F.expr("replaces OR first_retraction"))
 
 
 def _held_in_older_export(complete_tables: frozenset[str]) -> Column:

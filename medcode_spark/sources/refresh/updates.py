@@ -5,6 +5,7 @@ part that are not wanted go; the rest of the table is never touched.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -32,20 +33,25 @@ _DEV_AND_TEST_PERCENT = 10
 def table_updates(
     export: Export, plan: Plan, read: Callable[[str], DataFrame], periods: Periods | None
 ) -> Iterator[Update]:
-    """In commit order, so that a note or code never appears before its encounter. A table with no rows is left out."""
+    """In commit order, so that a note or code never appears before its encounter. Of notes and bills, only those that
+    the plan changes are looked at again.
+    """
     complete = export.source.complete
-    notes = _without(export.of_kind(*NOTE_KINDS), plan.skipped("note"), ["note_id"])
+    changed_notes = plan.records("note", ["note_id"])
+    notes = _among(export.of_kind(*NOTE_KINDS), changed_notes)
+    changes_notes = (export.has(*NOTE_KINDS) or "notes" in complete) and plan.touches("note")
     if export.has("patient"):
         yield _patients(export, read("patients"), plan)
     yield _encounters(export, read("encounters"), plan, periods)
     if export.has("title", "code"):
         yield _titles(export, read("code_titles"))
-    if export.has(*BILL_KINDS) or "billed_codes" in complete:
-        yield _billed_codes(export, read("billed_codes"), read("encounters"), plan)
-    if export.has("mention") or (export.has(*NOTE_KINDS) and not read("mentions").isEmpty()):
+    if (export.has(*BILL_KINDS) or "billed_codes" in complete) and plan.touches("bill"):
+        yield _billed_codes(export, read("billed_codes"), read("encounters"), plan.records("bill", BILL))
+    if export.has("mention") or ((changes_notes or export.has("no_code")) and not read("mentions").isEmpty()):
         yield _mentions(export, notes, read("mentions"))
-    if export.has(*NOTE_KINDS) or "notes" in complete:
-        yield _notes(notes, export.source.name, plan)
+    if changes_notes:
+        scope = notes.select("note_id") if changed_notes is None else changed_notes
+        yield Update("notes", _notes(notes, export.source.name, plan), scope)
     if export.has_subsets:
         listed = export.rows.where("subset IS NOT NULL").select("encounter_id", "subset", "split")
         yield Update("subsets", listed, scope=listed.select("subset"))
@@ -61,28 +67,19 @@ def patient_split(patient_id: Column) -> Column:
     )
 
 
-def _as_keys(records: DataFrame, keys: list[str]) -> DataFrame:
-    return records.withColumnRenamed("id", keys[0]).select(keys)
+def _among(rows: DataFrame, records: DataFrame | None) -> DataFrame:
+    return rows if records is None else rows.join(records, records.columns, "semi")
 
 
-def _without(rows: DataFrame, records: DataFrame | None, keys: list[str]) -> DataFrame:
-    return rows if records is None else rows.join(_as_keys(records, keys), keys, "anti")
-
-
-def _widened(scope: DataFrame, records: DataFrame | None) -> DataFrame:
-    return scope if records is None else scope.union(_as_keys(records, scope.columns))
-
-
-def _notes(sent: DataFrame, source: str, plan: Plan) -> Update:
+def _notes(sent: DataFrame, source: str, plan: Plan) -> DataFrame:
     rows = sent.where("kind = 'note'").withColumn("source", F.lit(source))
-    if plan.changes is not None and plan.has_exceptions:
+    if plan.changes is not None and plan.amends_others:
         owners = plan.changes.where("standing = 'amends'").selectExpr("id AS note_id", "stored.source AS owner")
         rows = rows.join(F.broadcast(owners), "note_id", "left").withColumn("source", F.coalesce("owner", "source"))
-    wanted = rows.select(
+    return rows.select(
         *("note_id", "encounter_id", "patient_id", "category", F.col("at").alias("written_at")),
         *("text", "text_hash", "text_length", bucket_of(F.col("encounter_id")).alias("bucket"), "source", "updated_at"),
     )
-    return Update("notes", wanted, scope=_widened(sent.select("note_id"), plan.removed("note")))
 
 
 def _updated(sent: str, stored: str, source: str) -> Column:
@@ -105,22 +102,19 @@ def _patients(export: Export, current: DataFrame, plan: Plan) -> Update:
     return Update("patients", wanted, scope=wanted.select("patient_id"))
 
 
-def _billed_codes(export: Export, current: DataFrame, encounters: DataFrame, plan: Plan) -> Update:
+def _billed_codes(export: Export, current: DataFrame, encounters: DataFrame, bills: DataFrame | None) -> Update:
     """A code that several sources bill has one row, which stays until the last of them drops it."""
-    name, skipped = export.source.name, plan.skipped("bill")
-    scope = _widened(_without(sent_bills(export).select(BILL), skipped, BILL), plan.removed("bill"))
-    sent = _without(sent_codes(export), skipped, BILL).select(*CODE, F.struct("rank", "poa").alias("sent"))
+    name = export.source.name
+    scope = sent_bills(export).select(BILL) if bills is None else bills
+    codes = sent_codes(replace(export, rows=_among(export.rows, bills)))
+    sent = codes.select(*CODE, F.struct("rank", "poa").alias("sent"))
     stored = with_ownership(current.join(scope, BILL, "semi"), export, encounters)
     is_sent, own = F.col("sent").isNotNull(), F.coalesce("own", F.lit(True))
-    others = F.array_remove(F.coalesce("other_sources", F.array().cast("array<string>")), name)
-    # The first of these gives the code its rank and its present-on-admission value.
-    sources = F.concat(
-        F.when(own & ~is_sent, F.array().cast("array<string>")).otherwise(
-            F.array(F.when(own, name).otherwise(F.col("source")))
-        ),
-        others,
-        F.when(~own & is_sent, F.array(F.lit(name))).otherwise(F.array().cast("array<string>")),
-    )
+    this, none = F.array(F.lit(name)), F.array().cast("array<string>")
+    # The first source gives the code its rank and its present-on-admission value.
+    first = F.when(~own, F.array("source")).when(is_sent, this).otherwise(none)
+    others = F.array_remove(F.coalesce("other_sources", none), name)
+    sources = F.concat(first, others, F.when(~own & is_sent, this).otherwise(none))
     rows = stored.join(sent, CODE, "full").withColumn("sources", sources).where("size(sources) > 0")
     wanted = rows.select(
         *CODE,
