@@ -81,13 +81,10 @@ def stage(spark: SparkSession, source: Source, folder: Location) -> DataFrame:
             rows = rows.union(table.rows(spark).withColumn("file", F.lit(table.name)))
     if source.split_notes:
         rows = join_parts(rows)
-    return written_out(rows, folder / "rows").withColumns(
-        {
-            column: F.concat(F.lit(prefix), column)
-            for name, prefix in source.id_prefixes.items()
-            for column in ([name, "former_id"] if name == "patient_id" else [name])
-        }
-    )
+    for name, prefix in source.id_prefixes.items():
+        for column in [name, "former_id"] if name == "patient_id" else [name]:
+            rows = rows.withColumn(column, F.concat(F.lit(prefix), column))
+    return written_out(rows, folder / "rows")
 
 
 def written_out(staged: DataFrame, folder: Location) -> DataFrame:
