@@ -15,7 +15,7 @@ from medcode_spark.codes.cache import cached
 _DEFAULT = re.compile(
     r"unspecified|without|uncomplicated|\bnot (?:intractable|specified|elsewhere|having|stated)|\bNOS\b", re.IGNORECASE
 )
-_SAYS_NOTHING = re.compile(r"\bunspecified(?: \w+)?|\b(?:without|not) [^,]*|uncomplicated|[(\[].*?[)\]]", re.IGNORECASE)
+_SAYS_NOTHING = re.compile(r"\bunspecified(?: \w+)?|\b(?:without|not) [^,]*|uncomplicated|unilateral|[(\[].*?[)\]]", re.IGNORECASE)
 _COMMON_WORDS = "unspecified other specified without disease disorder syndrome acute chronic right left elsewhere"
 _RESIDUAL = re.compile(r"^other\b|\bother specified|, other\b", re.IGNORECASE)
 
@@ -55,7 +55,8 @@ class CodeNode:
         return self.parent.general_form if self.parent and self.is_unspecified else self
 
     def shares_a_word_with(self, other: "CodeNode") -> bool:
-        return bool((_stems(self.title) & _stems(other.title)) - _stems(_COMMON_WORDS))
+        names = " ".join([self.title, *(term for term in self.inclusion_terms if term.endswith("NOS"))])
+        return bool((_stems(names) & _stems(other.title)) - _stems(_COMMON_WORDS))
 
     def with_seventh(self, character: str) -> str:
         return (self.code if "." in self.code else f"{self.code}.").ljust(7, "X") + character

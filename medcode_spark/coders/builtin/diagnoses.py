@@ -67,7 +67,7 @@ class DiagnosisLinker:
             for sentence in document.sentences
             if sentence.section not in salience.UNREAD
             for expansions in [self._abbreviations.expand(text, sentence.start, sentence.end, sentence.section)]
-            for clause in clauses_of(document, text, sentence, expansions)
+            for clause in clauses_of(document, text, sentence, expansions, self._dictionary.form_of)
         ]
         found = [one for sentence, clause in clauses for one in self._in_clause(sentence, clause, ambient)]
         phrases = [phrase for _, clause in clauses for phrase in clause if not phrase.is_denied]

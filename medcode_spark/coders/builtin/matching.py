@@ -198,6 +198,7 @@ class ClauseMatcher:
         shared = {self.token(place).word for place in other.places & match.places}
         kinds = word_list("qualifiers") | word_list("anatomy")
         is_partner = other.phrases[0] > match.phrases[0] and other.term.codes[0][0] != "C"
+        is_partner &= bool(match.term.complication) or match.term.penalty < 0
         return left_out <= word_list("qualifiers") or (
             is_partner and bool(shared - kinds) and shared - kinds != {_DISEASE}
         )

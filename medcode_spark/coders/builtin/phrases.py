@@ -1,7 +1,7 @@
 """Cuts a sentence into phrases of normalised words, such as `anemia` / `due to` `chronic kidney disease`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -39,6 +39,7 @@ _LINKS = {
 }
 _LINK = re.compile(r"\b(?:" + "|".join(f"(?P<{link.name}>{words})" for link, words in _LINKS.items()) + r")\b")
 _PUNCTUATION = re.compile(r"[,:()\[\]/&+=]|\s[-\u2013\u2014]|[-\u2013\u2014]\s|--")
+_METASTATIC, _METASTASIS = normal_form("metastatic"), normal_form("metastasis")
 _LACKING = ("without", "no", "not")
 _MEASURE = re.compile(r"(?:mg|mcg|g|ml|cc|mm|cm|units?|days?|weeks?|months?|years?|hours?|times|x|pounds|lbs?|kg)")
 
@@ -77,11 +78,11 @@ class _Word(NamedTuple):
 
 
 def clauses_of(
-    document: Document, text: str, sentence: Sentence, expansions: Sequence[Expansion]
+    document: Document, text: str, sentence: Sentence, expansions: Sequence[Expansion], form_of: Callable[[str], str]
 ) -> Iterator[list[Phrase]]:
-    """The sentence's phrases, in runs that no term reaches across."""
+    """The sentence's phrases, in runs that no term reaches across. `form_of` gives a word's normal form."""
     words = list(_words(text, sentence, expansions))
-    rewritten = rewrite([normal_form(word.written) for word in words])
+    rewritten = rewrite([form_of(word.written) for word in words])
     links = _links(words, {at for _, first, last in rewritten for at in range(first + 1, last + 1)})
     cues = document.cue_spans(sentence)
     edges = sorted({edge for span in cues for edge in span})
@@ -90,6 +91,14 @@ def clauses_of(
         start, end, written = words[first].start, words[last].end, words[last].written
         if first != previous:
             link, previous = max(link, words[first].link, links.get(first, Link.NONE)), first
+        # "Metastatic breast cancer to the liver" tells of a metastasis in the liver.
+        if (
+            word == "to"
+            and first not in links
+            and phrases
+            and any(one.word == _METASTATIC for one in phrases[-1].tokens)
+        ):
+            word, link = _METASTASIS, max(link, Link.WITH)
         if word == "with":  # from the rewriting of a phrase such as "metastatic to"
             link = max(link, Link.WITH)
         lacking |= written in _LACKING

@@ -6,6 +6,12 @@ from collections.abc import Iterable, Iterator, Set
 from functools import lru_cache
 from typing import NamedTuple, TypedDict
 
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from medcode_spark.coders.builtin.lexicon import normal_form
+
+_SHORTEST_RESPELT = 7
 _OPTIONAL_WEIGHT = 6.0  # of a word that no term needs
 
 
@@ -26,6 +32,8 @@ class StoredDictionary(TypedDict):
     terms: dict[str, str]
     """By each term's rarest word, a line for each term."""
     weights: dict[str, float]
+    common: list[str]
+    """The long words that name a common condition alone, for which a misspelling is worth a guess."""
 
 
 def store_terms(terms: Iterable[Term]) -> StoredDictionary:
@@ -54,6 +62,13 @@ def store_terms(terms: Iterable[Term]) -> StoredDictionary:
         lines[rarest].append("|".join([*map(" ".join, groups), f"{term.penalty:g}"]))
     return {
         "terms": {word: "\n".join(sorted(own)) for word, own in sorted(lines.items())},
+        "common": sorted(
+            word
+            for term in best.values()
+            if term.penalty < 0
+            for word in term.words
+            if len(term.words) == 1 and len(word) >= _SHORTEST_RESPELT
+        ),
         "weights": {word: round(3 + math.log(2000 / (1 + count)) / 2, 2) for word, count in sorted(spread.items())},
     }
 
@@ -61,10 +76,8 @@ def store_terms(terms: Iterable[Term]) -> StoredDictionary:
 class Dictionary:
     def __init__(self, stored: StoredDictionary) -> None:
         self._lines, self._weights = stored["terms"], stored["weights"]
+        self._common, self.form_of = stored["common"], lru_cache(maxsize=1 << 16)(self._form)
         self._filed_under = lru_cache(maxsize=8192)(self._parse)
-
-    def __contains__(self, word: str) -> bool:
-        return word in self._weights
 
     def weight(self, word: str) -> float:
         return self._weights.get(word, _OPTIONAL_WEIGHT)
@@ -74,6 +87,14 @@ class Dictionary:
             for term in self._filed_under(word):
                 if term.words <= words:
                     yield term
+
+    def _form(self, written: str) -> str:
+        """A word's normal form. One that no term has may be one slip from a common name, as `pnuemonia` is."""
+        word = normal_form(written)
+        if word in self._weights or len(word) < _SHORTEST_RESPELT or not word.isalpha():
+            return word
+        near = process.extract(word, self._common, scorer=OSA.distance, score_cutoff=1)
+        return near[0][0] if len(near) == 1 and near[0][0][0] == word[0] and len(near[0][0]) == len(word) else word
 
     def _parse(self, word: str) -> list[Term]:
         rows = (line.split("|") for line in self._lines[word].split("\n"))

@@ -43,12 +43,12 @@ def read_wording(title: str, *, and_means_or: bool = False) -> Wording:
     text = re.sub(r"\bspecified (?:site|type|part|organism|form|cause|condition|complication)s?\b", " ", text)
     if and_means_or:
         text = re.sub(r"\band\b", "or", text)
-    choices = islice(product(*_alternatives(_PIECE.findall(text))), _MOST_READINGS)
+    choices = islice(product(*_alternatives(_PIECE.findall(text), has_lists=not and_means_or)), _MOST_READINGS)
     readings = (content_words(" ".join(choice)) - word_list("book words") for choice in choices)
     return Wording(tuple(dict.fromkeys(readings)), optional, residual)
 
 
-def _alternatives(pieces: list[str]) -> list[list[str]]:
+def _alternatives(pieces: list[str], *, has_lists: bool) -> list[list[str]]:
     """A slot for each word, with the words that may stand in its place.
 
     A comma parts alternatives in `Retroflection, retroflexion` and `gases, fumes or vapors`, but not in `Spur, bone`.
@@ -58,7 +58,9 @@ def _alternatives(pieces: list[str]) -> list[list[str]]:
         if piece in (",", "or"):
             continue
         before = pieces[at - 1] if slots else ""
-        if before == "or" or (before == "," and (_is_variant(slots[-1][0], piece) or _in_list(pieces, at))):
+        if before == "or" or (
+            before == "," and (_is_variant(slots[-1][0], piece) or (has_lists and _in_list(pieces, at)))
+        ):
             slots[-1].append(piece)
         else:
             slots.append([piece])
@@ -73,7 +75,8 @@ def _is_variant(first: str, second: str) -> bool:
 
 def _in_list(pieces: list[str], at: int) -> bool:
     """Whether single words and commas lead from here to an `or`. In `Monoarthritis, ankle or foot` none do."""
-    if len({normal_form(pieces[place]) in word_list("anatomy") for place in (at - 2, at)}) > 1:
+    before, own = normal_form(pieces[at - 2]), normal_form(pieces[at])
+    if any((before in word_list(kind)) != (own in word_list(kind)) for kind in ("anatomy", "qualifiers")):
         return False
     for follower in range(at + 1, len(pieces), 2):
         if "or" in pieces[follower : follower + 1] or pieces[follower : follower + 2] == [",", "or"]:
