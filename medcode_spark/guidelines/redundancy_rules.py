@@ -1,5 +1,6 @@
 """One code for one condition: vaguer codes, symptoms and codes that exclude each other go."""
 
+from functools import lru_cache
 from itertools import combinations
 
 from medcode_spark.codes.code_tree import node_of
@@ -15,6 +16,7 @@ def less_specific(claim: Claim) -> None:
             claim.leave_out(vague, f"{better.code} codes the same condition more exactly")
 
 
+@lru_cache(maxsize=1 << 16)
 def says_more(code: str, vague: str) -> bool:
     """Whether a code is a more exact form of the condition that another leaves unspecified."""
     if code == vague:

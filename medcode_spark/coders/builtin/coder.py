@@ -32,15 +32,12 @@ class BuiltinCoder:
 
     def mentions(self, encounter: Encounter) -> Iterator[tuple[Code, float, Evidence]]:
         facts = facts_of(encounter)
-        for note_id, document in facts.documents.items():
-            procedures = self._procedures.link(document, self._abbreviations)
-            for code, score, spans in self._diagnoses.link(document, facts):
+        for note_id, diagnoses in self._diagnoses.link(facts).items():
+            procedures = self._procedures.link(facts.documents[note_id], self._abbreviations)
+            for code, score, spans in diagnoses:
                 # A lumbar puncture is no wound.
-                if (
-                    code[0] in "OZ"
-                    or score > REPORTED
-                    or not any(one.start <= spans[0][0] and spans[-1][1] <= one.end for one in procedures)
-                ):
+                is_operation = any(one.start <= spans[0][0] and spans[-1][1] <= one.end for one in procedures)
+                if code[0] in "OZ" or score > REPORTED or not is_operation:
                     yield Code("ICD10CM", code), score, Evidence(note_id, spans)
             # The linker lists the main procedure first, and the score carries that order to the ranking.
             for place, one in enumerate(procedures):

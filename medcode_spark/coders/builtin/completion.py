@@ -43,6 +43,7 @@ def complete(node: CodeNode, context: Context) -> list[str]:
     return [one.with_seventh(_seventh(one, context)) if one.seventh_characters else one.code for one in leaves]
 
 
+@lru_cache(maxsize=1 << 14)
 def needs_side(node: CodeNode) -> bool:
     below = {word for one in node.general_form.walk() for word in _stated(one)}
     return {RIGHT, LEFT} <= below

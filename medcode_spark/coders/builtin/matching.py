@@ -152,7 +152,11 @@ class ClauseMatcher:
             return False
         if term.spellings and singular(token.written) not in term.spellings:
             return False
-        if len(term.words) > 1 and token.word in word_list("vague") | word_list("anatomy") and term.penalty >= 0:
+        if (
+            len(term.words) > 1
+            and (token.word in word_list("vague") or token.word in word_list("anatomy"))
+            and term.penalty >= 0
+        ):
             return False
         return not (
             adjoins and token.written.endswith(_ADJECTIVE_ENDINGS) and token.written not in written_list("nouns")

@@ -78,10 +78,10 @@ class _Word(NamedTuple):
 
 
 def clauses_of(
-    document: Document, text: str, sentence: Sentence, expansions: Sequence[Expansion], form_of: Callable[[str], str]
+    document: Document, sentence: Sentence, expansions: Sequence[Expansion], form_of: Callable[[str], str]
 ) -> Iterator[list[Phrase]]:
     """The sentence's phrases, in runs that no term reaches across. `form_of` gives a word's normal form."""
-    words = list(_words(text, sentence, expansions))
+    words = list(_words(document.text, sentence, expansions))
     rewritten = rewrite([form_of(word.written) for word in words])
     links = _links(words, {at for _, first, last in rewritten for at in range(first + 1, last + 1)})
     cues = document.cue_spans(sentence)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from medcode_spark.guidelines.tables import code_set
-from medcode_spark.text.document import Sentence
+from medcode_spark.text.document import Document, Sentence
 from medcode_spark.text.sections import Section
 
 PRINCIPAL, FINAL, PROBLEM, REPORTED, THRESHOLD, DISCUSSED, PASSING = 0.97, 0.93, 0.88, 0.7, 0.5, 0.35, 0.15
@@ -53,11 +53,13 @@ class _Outline(NamedTuple):
     listed: set[Placement]
     has_list: bool
     has_statement: bool
-    has_admission_diagnosis: bool
+    fallback: Section | None
+    """Where to find the reason for the encounter, if the provider's statement names no condition."""
 
 
-def scores(placements: Sequence[Placement], text: str, *, in_hospital: bool) -> list[float]:
+def scores(placements: Sequence[Placement], document: Document, *, in_hospital: bool) -> list[float]:
     """For each mention of one note. They must come in the order of the note."""
+    text = document.text
     listed = _listed(placements, text)
     # "Status post hysterectomy" as the only discharge diagnosis leaves the coder to look for the reason.
     conditions = [one for one in placements if one.is_affirmed and one.code not in code_set("never first")]
@@ -86,8 +88,8 @@ def _score(one: Placement, outline: _Outline, text: str, in_hospital: bool) -> f
     if outline.has_statement:
         is_told = section in (*_BACKGROUND, *_STORY, Section.PLAN) and one.code not in code_set("symptoms")
         return DISCUSSED if is_told else PASSING
-    if outline.has_admission_diagnosis:
-        return PROBLEM if section == Section.ADMISSION_DIAGNOSIS else DISCUSSED
+    if outline.fallback:
+        return PROBLEM if section == outline.fallback else DISCUSSED
     return REPORTED
 
 

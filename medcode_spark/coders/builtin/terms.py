@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Set
 from functools import lru_cache
 from typing import NamedTuple, TypedDict
 
-from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from medcode_spark.coders.builtin.lexicon import normal_form
 
 _SHORTEST_RESPELT = 7
+_CONFUSED = str.maketrans("eiouycktz", "aaaaassss")
 _OPTIONAL_WEIGHT = 6.0  # of a word that no term needs
 
 
@@ -76,7 +76,10 @@ def store_terms(terms: Iterable[Term]) -> StoredDictionary:
 class Dictionary:
     def __init__(self, stored: StoredDictionary) -> None:
         self._lines, self._weights = stored["terms"], stored["weights"]
-        self._common, self.form_of = stored["common"], lru_cache(maxsize=1 << 16)(self._form)
+        self._common: dict[str, list[str]] = defaultdict(list)
+        for word in stored["common"]:
+            self._common[_letters(word)].append(word)
+        self.form_of = lru_cache(maxsize=1 << 16)(self._form)
         self._filed_under = lru_cache(maxsize=8192)(self._parse)
 
     def weight(self, word: str) -> float:
@@ -93,8 +96,7 @@ class Dictionary:
         word = normal_form(written)
         if word in self._weights or len(word) < _SHORTEST_RESPELT or not word.isalpha():
             return word
-        near = process.extract(word, self._common, scorer=OSA.distance, score_cutoff=1)
-        return near[0][0] if len(near) == 1 and near[0][0][0] == word[0] and len(near[0][0]) == len(word) else word
+        return next((one for one in self._common.get(_letters(word), ()) if OSA.distance(word, one) == 1), word)
 
     def _parse(self, word: str) -> list[Term]:
         rows = (line.split("|") for line in self._lines[word].split("\n"))
@@ -109,6 +111,11 @@ class Dictionary:
             )
             for words, optional, codes, complication, spellings, penalty in rows
         ]
+
+
+def _letters(word: str) -> str:
+    """The same for two spellings that swap letters or confuse their sounds, and not for hopeless and homeless."""
+    return word[0] + "".join(sorted(word[1:].translate(_CONFUSED)))
 
 
 @lru_cache(maxsize=1 << 14)
