@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from medcode_spark.coders.builtin.diagnoses import DiagnosisLinker
-from medcode_spark.coders.builtin.procedures import ProcedureLinker
+from medcode_spark.coders.builtin.occurrences import Spans
+from medcode_spark.coders.builtin.procedures import ProcedureLinker, ProcedureMention
 from medcode_spark.coders.builtin.salience import FINAL, REPORTED, THRESHOLD
 from medcode_spark.coders.builtin.terms import Dictionary
 from medcode_spark.coders.findings import Findings, SparseScored, best_mentions
@@ -34,10 +35,10 @@ class BuiltinCoder:
         facts = facts_of(encounter)
         for note_id, diagnoses in self._diagnoses.link(facts).items():
             procedures = self._procedures.link(facts.documents[note_id], self._abbreviations)
+            if facts.is_newborn:  # the delivery is on the mother's record
+                procedures = [one for one in procedures if not one.code.startswith("1")]
             for code, score, spans in diagnoses:
-                # A lumbar puncture is no wound.
-                is_operation = any(one.start <= spans[0][0] and spans[-1][1] <= one.end for one in procedures)
-                if code[0] in "OZ" or score > REPORTED or not is_operation:
+                if not any(_is_the_procedure(one, code, score, spans) for one in procedures):
                     yield Code("ICD10CM", code), score, Evidence(note_id, spans)
             # The linker lists the main procedure first, and the score carries that order to the ranking.
             for place, one in enumerate(procedures):
@@ -51,6 +52,15 @@ class BuiltinCoder:
                 assertion = documents[place.note_id].assertion(*place.spans[0])
                 by_label[self._numbers[code]].append(_Seen(score, place, assertion))
         return best_mentions((label, one.score, one.place) for label, own in by_label.items() for one in _telling(own))
+
+
+def _is_the_procedure(procedure: ProcedureMention, code: str, score: float, spans: Spans) -> bool:
+    """A lumbar puncture is no wound, and this stay's hysterectomy is not yet a status."""
+    if code.startswith(("Z89", "Z90", "Z95", "Z96", "Z98")):
+        return procedure.score >= THRESHOLD and spans[0][0] < procedure.end and procedure.start < spans[-1][1]
+    return (
+        code[0] not in "OZ" and score <= REPORTED and procedure.start <= spans[0][0] and spans[-1][1] <= procedure.end
+    )
 
 
 class _Seen(NamedTuple):

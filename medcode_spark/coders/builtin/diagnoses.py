@@ -53,7 +53,12 @@ class DiagnosisLinker:
             for code in one.codes(details, facts)
             if facts.allows(code)
         ]
-        placements = [salience.Placement(code, one.sentence, one.spans[0][0], one.is_affirmed) for one, code in coded]
+        placements = [
+            salience.Placement(
+                code, one.sentence, one.spans[0][0], one.is_affirmed, Assertion.UNCERTAIN not in one.assertion
+            )
+            for one, code in coded
+        ]
         scores = _with_detail_elsewhere(coded, salience.scores(placements, document, in_hospital=facts.in_hospital))
         mentions = [Mention(code, score, one.spans) for (one, code), score in zip(coded, scores, strict=True)]
         return [*mentions, *(Mention(*one) for one in measured_codes(document.text, facts))]

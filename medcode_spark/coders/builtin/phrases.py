@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from medcode_spark.coders.builtin.lexicon import WORD, implied_by, normal_form, rewrite, word_list
+from medcode_spark.coders.builtin.lexicon import WORD, implied_by, normal_form, rewrite, word_list, written_list
 from medcode_spark.text.abbreviations import Expansion
 from medcode_spark.text.assertions import Assertion
 from medcode_spark.text.document import Document, Sentence
@@ -102,7 +102,7 @@ def clauses_of(
         if word == "with":  # from the rewriting of a phrase such as "metastatic to"
             link = max(link, Link.WITH)
         lacking |= written in _LACKING
-        if first in links or word in word_list("function words") or _is_quantity(words, first, last):
+        if first in links or word in word_list("function words") or _is_quantity(word, words, first, last):
             continue
         while edges and edges[0] <= start:  # a cue's scope starts or ends here
             link, _ = max(link, Link.COMMA), edges.pop(0)
@@ -153,9 +153,10 @@ def _links(words: Sequence[_Word], inside_a_name: set[int]) -> dict[int, Link]:
     return found
 
 
-def _is_quantity(words: Sequence[_Word], first: int, last: int) -> bool:
-    """`Stage 3` names a condition, but the 3 of `3 days` or of `3.5` names nothing."""
-    if first != last or not words[first].written.isdigit():
+def _is_quantity(word: str, words: Sequence[_Word], first: int, last: int) -> bool:
+    """The numbers of `stage 3` and `CKD 3` name a condition, but not those of `3 days`, `3.5` or `IV fluids`."""
+    if first != last or not word.isdigit():
         return False
-    named = first and words[first - 1].written in ("type", "stage", "grade", "class", "group", "trisomy", "factor")
-    return not named and (first + 1 == len(words) or bool(_MEASURE.fullmatch(words[first + 1].written)))
+    is_measure = first + 1 < len(words) and _MEASURE.fullmatch(words[first + 1].written)
+    is_named = first and words[first].link == Link.NONE and words[first - 1].written in written_list("before a number")
+    return bool(is_measure or not is_named)

@@ -45,6 +45,7 @@ class Placement(NamedTuple):
     sentence: Sentence
     start: int
     is_affirmed: bool
+    is_certain: bool
 
 
 class _Outline(NamedTuple):
@@ -64,12 +65,10 @@ def scores(placements: Sequence[Placement], document: Document, *, in_hospital: 
     # "Status post hysterectomy" as the only discharge diagnosis leaves the coder to look for the reason.
     conditions = [one for one in placements if one.is_affirmed and one.code not in code_set("never first")]
     sections = {one.sentence.section for one in conditions}
-    outline = _Outline(
-        listed,
-        not listed.isdisjoint(conditions),
-        not sections.isdisjoint(_STATEMENTS),
-        Section.ADMISSION_DIAGNOSIS in sections,
-    )
+    is_assessed = any(sentence.section in _STATEMENTS for sentence in document.sentences)
+    reasons = (Section.ADMISSION_DIAGNOSIS, *((Section.INDICATION, Section.CHIEF_COMPLAINT) if is_assessed else ()))
+    fallback = next((section for section in reasons if section in sections), None)
+    outline = _Outline(listed, not listed.isdisjoint(conditions), not sections.isdisjoint(_STATEMENTS), fallback)
     return [_score(one, outline, text, in_hospital) for one in placements]
 
 
@@ -98,6 +97,8 @@ def _bears_on_care(one: Placement, in_hospital: bool) -> bool:
     section = one.sentence.section
     if one.code in code_set("circumstances"):
         return section in (*_STORY, *_STATEMENTS)
+    if not one.is_certain:
+        return False
     if in_hospital and one.code in code_set("comorbidities"):
         return section in (*_BACKGROUND, *_STORY, *_STATEMENTS, Section.MEDICATIONS, Section.PLAN)
     return one.code in code_set("complications") and section in (Section.HOSPITAL_COURSE, Section.ADMISSION_DIAGNOSIS)
