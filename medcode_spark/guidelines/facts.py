@@ -15,7 +15,7 @@ GESTATION = re.compile(
     r"\b(?:(?:EGA|GA|gestational age)\W{1,3}(?:of |is )?(\d\d?)|(\d\d?)w(?:\dd)?\b|"
     r"(?:pregnancy|pregnant|IUP|gestation|delivery|miscarriage|abortion|labor|born|"
     r"G\d+ ?P\d+|para [\d-]+|gravida \d)[^.;\d]{0,25}(\d\d?)"
-    r"(?:[ .+-](?:and )?\d(?:/7)?)?[ -](?:weeks?|wks?)|"
+    r"(?:[ .+-](?:and )?\d(?:/7(?:th)?)?)?[ -](?:weeks?|wks?)|"
     r"(\d\d?)(?:[ .+-](?:and )?\d(?:/7)?)?[ -](?:weeks?|wks?)['\u2019 ]*(?:(?:and )?\d days? )?(?:of )?"
     r"(?:estimated )?(?:gestation|pregnan|intrauterine|IUP|EGA|GA\b))",
     re.IGNORECASE,

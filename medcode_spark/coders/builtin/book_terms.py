@@ -17,7 +17,7 @@ from medcode_spark.coders.builtin.lexicon import (
 )
 from medcode_spark.coders.builtin.terms import Term
 from medcode_spark.coders.builtin.wording import read_wording
-from medcode_spark.codes.code_tree import categories, node_of
+from medcode_spark.codes.code_tree import CodeNode, categories, node_of
 from medcode_spark.codes.index import IndexEntry, read_index, read_table
 from medcode_spark.codes.reference import Book, BookFile
 from medcode_spark.guidelines.tables import code_set
@@ -85,11 +85,14 @@ def _often_unsaid(term: Term) -> frozenset[str]:
 
 
 def _is_usable(term: Term) -> bool:
+    # A disease's own title, such as "Cystic fibrosis", may be made of words that are vague apart.
+    is_name = term.penalty >= _INCLUSION and term.codes[0] < "O" and len(term.words - word_list("qualifiers")) > 1
+    is_vague = term.words <= word_list("vague") and not (is_name and term.penalty < _EITHER)
     if len(term.words) == 1 and (term.codes[0][0] in "VWXYZ" or max(map(len, term.spellings), default=0) < 4):
         return False
     return (
         len(term.words) <= _MOST_WORDS
-        and not term.words <= word_list("vague")
+        and not is_vague
         and not term.words <= _sites_and_qualifiers()
         and bool(node_of(term.codes[0]))
         and term.codes[0] not in code_set("not from the books")
@@ -115,7 +118,7 @@ def _own_terms() -> Iterator[Term]:
 
 def _tabular_terms() -> Iterator[Term]:
     for node in (node for category in categories() for node in category.walk()):
-        if "classified elsewhere" in node.title or _HISTORY.match(node.title):
+        if "classified elsewhere" in node.title or _HISTORY.match(node.title) or _differs_by_side(node):
             continue
         # Between a heading and its children with the same words, the heading leaves the choice to the text.
         depth = len(node.code) / 100 + _RESIDUAL / 2 * node.is_residual
@@ -127,6 +130,12 @@ def _tabular_terms() -> Iterator[Term]:
                     Term(words, wording.optional, (node.code,), total, spellings=_spellings(words, name))
                     for words in wording.readings
                 )
+
+
+def _differs_by_side(node: CodeNode) -> bool:
+    """The side is read when a code is completed, so the parent's title serves."""
+    own, general = (content_words(one.title) for one in (node, node.parent or node))
+    return bool(own - general) and own - general <= word_list("sides")
 
 
 def _index_terms(books: Mapping[Book, BookFile]) -> Iterator[Term]:

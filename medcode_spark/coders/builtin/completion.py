@@ -14,7 +14,7 @@ SIDES = frozenset({RIGHT, LEFT, BILATERAL})
 _GASES = tuple(map(normal_form, ("hypoxia", "hypercapnia")))
 # What a text says of two things at once, for which the book may have only a code each.
 _BOTH = {frozenset({BILATERAL}): (RIGHT, LEFT), frozenset(_GASES): _GASES}
-_LACKING = re.compile(r"\bwithout ([^,]*)")
+_LACKING = re.compile(r"\bwithout (foreign body|[^,]*)")
 # The seventh character by what the text says, in order of precedence, as words of the book's own meanings.
 _ENCOUNTERS = (
     ("sequela", "sequela; late effect"),
@@ -38,7 +38,8 @@ def complete(node: CodeNode, context: Context) -> list[str]:
     leaves = [leaf]
     for both, each in _BOTH.items():
         if both <= context.said and not both <= _stated(leaf):
-            apart = [_leaf(node, context._replace(said=context.said - both - set(each) | {one})) for one in each]
+            start = node.parent if node.parent and not _stated(node).isdisjoint(each) else node
+            apart = [_leaf(start, context._replace(said=context.said - both - set(each) | {one})) for one in each]
             leaves = apart if apart[0] is not apart[1] else leaves
     return [one.with_seventh(_seventh(one, context)) if one.seventh_characters else one.code for one in leaves]
 
@@ -84,7 +85,9 @@ def _support(child: CodeNode, context: Context, *, strict: bool) -> float:
     for needed in _distinctions(child):
         presumed = needed & content_words(_PRESUMED)
         missing = needed - context.said - presumed
-        if not missing or (not strict and not missing & SIDES and len(missing) * 2 < len(needed)):
+        if not missing or (
+            not strict and not missing & (SIDES | word_list("anatomy")) and len(missing) * 2 < len(needed)
+        ):
             best = max(best, len(needed & context.said) - 0.6 * len(missing))
     if best or not min(_distinctions(child), key=len):
         lacking = content_words(" ".join(_LACKING.findall(child.title.lower())))
