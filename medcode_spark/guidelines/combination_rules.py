@@ -49,14 +49,19 @@ def combination(claim: Claim) -> None:
 
 
 def additional_code(claim: Claim) -> None:
+    """Follows the `code first` and `use additional code` notes for which the book has a default."""
     for candidate in claim.diagnoses():
         for wanted, default, section in rows_for("required_codes", candidate.code):
-            if claim.diagnoses(codes_in(wanted)):
-                continue
-            if default == "none":
-                claim.leave_out(candidate, "It is reported only beside a condition that it explains", section=section)
-            else:
+            if not claim.diagnoses(codes_in(wanted)):
                 claim.add(default, [candidate], f"{candidate.code} needs this code beside it", section=section)
+
+
+def never_alone(claim: Claim) -> None:
+    """An organism, an external cause or a measure is coded only beside a condition that it explains."""
+    for candidate in claim.diagnoses():
+        for wanted, section in rows_for("never_alone", candidate.code):
+            if candidate.assigned and not claim.diagnoses(codes_in(wanted)):
+                claim.leave_out(candidate, "It is reported only beside a condition that it explains", section=section)
 
 
 def _combine(claim: Claim, code: str, sources: list[Candidate], parts: list[Candidate], section: str) -> None:

@@ -31,6 +31,7 @@ RULES = (
     _LESS_SPECIFIC,
     Rule("pregnancy", "I.C.15.a", pregnancy),
     _ADDITIONAL_CODE,
+    Rule("never_alone", "I.A.13", combination_rules.never_alone),
     Rule("integral_symptom", "I.B.5", redundancy_rules.integral_symptom),
     Rule("excludes1", "I.A.12.a", redundancy_rules.excludes1, warns=True),
     _LESS_SPECIFIC,

@@ -53,12 +53,7 @@ class DiagnosisLinker:
             for code in one.codes(details, facts)
             if facts.allows(code)
         ]
-        placements = [
-            salience.Placement(
-                code, one.sentence, one.spans[0][0], one.is_affirmed, Assertion.UNCERTAIN not in one.assertion
-            )
-            for one, code in coded
-        ]
+        placements = [_placement(one, code) for one, code in coded]
         scores = _with_detail_elsewhere(coded, salience.scores(placements, document, in_hospital=facts.in_hospital))
         mentions = [Mention(code, score, one.spans) for (one, code), score in zip(coded, scores, strict=True)]
         return [*mentions, *(Mention(*one) for one in measured_codes(document.text, facts))]
@@ -69,6 +64,11 @@ class DiagnosisLinker:
                 expansions = self._abbreviations.expand(document.text, sentence.start, sentence.end, sentence.section)
                 for clause in clauses_of(document, sentence, expansions, self._dictionary.form_of):
                     yield sentence, clause
+
+
+def _placement(one: Occurrence, code: str) -> salience.Placement:
+    is_certain = Assertion.UNCERTAIN not in one.assertion
+    return salience.Placement(code, one.sentence, one.spans[0][0], one.is_affirmed, is_certain, one.match.is_loose)
 
 
 def _outranked(mention: Mention) -> Mention:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 WORD = re.compile(r"[^\W_]+")
 _ENDING = re.compile(r"(?:ical|ion|ive|ing|eal|ous|ed|ic|al|ar|ia|ae|um|us|is|[aeiy])$")
-_SPINAL_LEVEL = re.compile(r"([ctl]|s(?=1))([1-9]|1[012])")
+_SPINAL_LEVEL = re.compile(r"(?!t[12]$)([ctl]|s(?=1))([1-9]|1[012])")  # T1 and T2 are mostly MRI sequences
 _SPINAL_REGIONS = {"c": "cervical", "t": "thoracic", "l": "lumbar", "s": "lumbosacral"}
 _ORDINALS = dict(zip("1234567", ["first", "second", "third", "fourth", "fifth", "sixth", "seventh"], strict=True))
 _SHORTEST_STEM = 4

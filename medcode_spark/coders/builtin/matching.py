@@ -31,6 +31,8 @@ class Match:
     extras: frozenset[Place]
     """The tokens beside them that give its optional words."""
     score: float
+    is_loose: bool
+    """A book's term whose words are scattered or stretched. In a list that is still a fair reading, but not in prose."""
 
     @cached_property
     def phrases(self) -> list[int]:
@@ -121,7 +123,10 @@ class ClauseMatcher:
             score += self._weight(place) * (1 if self.token(place).word in term.words else _IMPLIED)
         score += _EACH_WORD * len(placed) + sum(self._ambient[word] for word in term.words - placed.keys())
         score -= term.penalty + _SKIPPED_WORD * skipped + _CROSSED_PHRASE * (numbers[-1] - numbers[0])
-        return Match(term, places, frozenset(extras), score)
+        is_loose = term.penalty >= 0 and (
+            term.penalty >= 1 or skipped >= 1 or len(numbers) > 1 or len(placed) < len(term.words)
+        )
+        return Match(term, places, frozenset(extras), score, is_loose)
 
     def _weight(self, place: Place) -> float:
         word = self.token(place).word

@@ -46,6 +46,7 @@ class Placement(NamedTuple):
     start: int
     is_affirmed: bool
     is_certain: bool
+    is_loose: bool
 
 
 class _Outline(NamedTuple):
@@ -78,6 +79,8 @@ def _score(one: Placement, outline: _Outline, text: str, in_hospital: bool) -> f
         return REPORTED if _INJURY.search(text, one.sentence.start, one.sentence.end) else PASSING
     if one in outline.listed:
         return _STATEMENTS.get(section, PROBLEM)
+    if one.is_loose and _is_in_prose(one, text):
+        return DISCUSSED
     if _bears_on_care(one, in_hospital):
         return REPORTED
     if section in _STATEMENTS:
