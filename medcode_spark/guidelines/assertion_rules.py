@@ -51,12 +51,11 @@ def historical(claim: Claim) -> None:
     def is_past(candidate: Candidate) -> bool:
         return candidate.system == ICD10CM and bool(rows_for("personal_history", candidate.code))
 
-    metastatic = bool(claim.diagnoses(code_set("metastases")))
     for candidate in list(filter(is_past, claim.candidates)):
         if not _rests_on(candidate, Assertion.HISTORICAL):
             continue
         ((code,), *_) = rows_for("personal_history", candidate.code)
-        if code.startswith("Z85") and metastatic and _spread_is_past(claim):
+        if code.startswith("Z85") and _spread_is_past(claim):
             continue  # a cancer that has spread is not over
         if candidate.assigned and code != "none":
             claim.add(code, [candidate], f"The patient had {candidate.code} in the past")

@@ -76,7 +76,12 @@ def _drop_parts_of_one_phrase(claim: Claim) -> None:
     for whole in diagnoses:
         phrases = [passage.evidence for passage in whole.passages if len(passage.evidence.spans) > 1]
         for part in diagnoses if phrases and not whole.reason else ():
-            if not (whole.assigned and part.assigned) or part is whole or part.reason or part.code in code_set("never a part"):
+            if (
+                not (whole.assigned and part.assigned)
+                or part is whole
+                or part.reason
+                or part.code in code_set("never a part")
+            ):
                 continue
             within = any(_is_within(passage.evidence, phrase) for passage in part.passages for phrase in phrases)
             if within and _is_named_in(part.code, whole.code):

@@ -23,7 +23,7 @@ RULES = (
     *ASSERTION_RULES,
     Rule("age", "I.B.1", validity_rules.age),
     Rule("sex", "I.B.1", validity_rules.sex),
-    # Three rules apply twice, since a code that one rule adds can set off another.
+    # Some rules apply twice, since a code that one rule adds can set off another.
     _NOT_BILLABLE,
     _ADDITIONAL_CODE,
     Rule("combination", "I.A.15, I.B.9", combination_rules.combination),

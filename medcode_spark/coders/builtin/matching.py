@@ -32,7 +32,7 @@ class Match:
     """The tokens beside them that give its optional words."""
     score: float
     is_loose: bool
-    """A book's term whose words are scattered or stretched. In a list that is still a fair reading, but not in prose."""
+    """A book's term whose words are scattered or stretched. That is a fair reading of a list, but not of prose."""
 
     @cached_property
     def phrases(self) -> list[int]:
