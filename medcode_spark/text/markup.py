@@ -18,6 +18,13 @@ _HARMFUL_TAG = re.compile(rf"</?(?:{_STYLE_TAGS})(?:\s[^<>=]*+=[^<>]*+)?>|</(?:b
 _LESS_THAN_SIGN = re.compile(r"<(?![!?]|/?[a-z][\w:-]*+(?:\s*+/?>|\s[^<>=]*+=[^<>]*+>|\s++nowrap>))", re.IGNORECASE)
 _RTF = re.compile(r"[\s\ufeff]*+(?=\{\\rtf)")
 _RTF_TYPOGRAPHY = str.maketrans({"\xa0": " ", "\xad": None, "\u2011": "-"})
+_CELL_END = "\ue000"  # for private use, so it is no letter of a note
+_RTF_CELL_END = re.compile(r"(?<!\\)\\(?:nest)?cell(?![a-z]) ?")
+_BEFORE_A_RESULT = re.compile(
+    rf"{_CELL_END}\s*+(?=[<>]?\d|(?:yes|no|none|positive|negative|present|absent|denied|denies|ruled out)"
+    rf"[ .]*+(?:{_CELL_END}|$))",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def plain_text(text: str) -> str:
@@ -34,10 +41,15 @@ def plain_text(text: str) -> str:
         'No fever\\nHypokalemia'
     """
     if start := _RTF.match(text):
-        return _from_rtf(text[start.end() :])
+        return _with_cells_apart(_from_rtf(text[start.end() :]))
     if "<" in text and _HTML.search(text):
-        return _from_html(text)
+        return _with_cells_apart(_from_html(text))
     return text
+
+
+def _with_cells_apart(text: str) -> str:
+    """A cell starts a line, so that "No fever" does not deny its neighbour. A bare result stays with its label."""
+    return re.sub(rf"{_CELL_END}\s*", "\n", _BEFORE_A_RESULT.sub(" | ", text)).strip()
 
 
 def _from_html(text: str) -> str:
@@ -56,13 +68,13 @@ def _from_html(text: str) -> str:
     tree = document_fromstring(b"<html>" + html.encode(errors="replace"), parser)
     _flatten_tables(tree)
     try:
-        return Inscriptis(tree, ParserConfig(css=CSS_PROFILES["strict"] | blocks)).get_text().strip()
+        return Inscriptis(tree, ParserConfig(css=CSS_PROFILES["strict"] | blocks)).get_text()
     except RecursionError:
         raise InputError("A note's HTML is nested too deeply to be read. Export it as plain text.") from None
 
 
 def _flatten_tables(tree: Any) -> None:
-    """Makes each row a line with `|` between its cells. Laid out in columns, two cells' lines would interleave."""
+    """Makes each row a line, and marks where its cells end. Laid out in columns, two cells' lines would interleave."""
     for element in list(tree.iter("table", "tr", "td", "th")):
         if element.tag in ("table", "tr"):
             element.tag = "div"
@@ -71,12 +83,13 @@ def _flatten_tables(tree: Any) -> None:
         if len(element) == 1 and element[0].tag in ("p", "div"):  # Word wraps each cell's text in a paragraph
             element[0].tag = "span"
         if element.getnext() is not None:
-            element.tail = f"{element.tail or ''} | "
+            element.tail = f"{element.tail or ''}{_CELL_END}"
 
 
 def _from_rtf(text: str) -> str:
     from striprtf.striprtf import rtf_to_text
 
+    text = _RTF_CELL_END.sub(_CELL_END, text)
     try:
         # The space keeps striprtf from adding links' addresses, which repeats all the text between two links.
         plain = rtf_to_text(text.replace("\\fldinst{", "\\fldinst {"), errors="replace")
@@ -84,4 +97,4 @@ def _from_rtf(text: str) -> str:
         raise InputError("A note's RTF is damaged. Export it again, or as plain text.") from None
     # RTF spells an emoji as two halves, which only UTF-16 puts together.
     whole = plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return whole.translate(_RTF_TYPOGRAPHY).strip()
+    return whole.translate(_RTF_TYPOGRAPHY)

@@ -73,11 +73,11 @@ def test_split_notes_workbooks_omop_and_fhir_load(spark, tmp_path):
     spark.createDataFrame(concepts, "concept_id long, vocabulary_id string, concept_code string").write.format(
         "delta"
     ).save(str(cdm / "concept"))
-    medcode.ingest_omop(spark, lake, cdm)
+    commands.ingest_omop(spark, lake, cdm)
 
     replacing = fhir.document("new", relatesTo=[{"code": "replaces", "target": {"reference": "DocumentReference/old"}}])
     export = fhir.write_export(tmp_path / "fhir", fhir.document("old"), replacing, fhir.coded("Condition", "c", "M109"))
-    medcode.ingest_fhir(spark, lake, export)
+    commands.ingest_fhir(spark, lake, export)
 
     assert rows(spark, lake, "SELECT note_id, text FROM notes ORDER BY 1") == [
         ("1", "Sin neumonía\nHypokalemia"),

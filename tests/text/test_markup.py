@@ -38,15 +38,16 @@ def test_other_text_is_untouched(text):
         ("<p></p>", []),
         (
             "<table><tr><td><p>Gout</p><td>No<tr><td>Left<br>leg<td>Acute<br>pain</table>",
-            ["Gout | No", "Left", "leg | Acute", "pain"],
+            ["Gout | No", "Left", "leg", "Acute", "pain"],
         ),
+        (r"{\rtf1\trowd\cellx90 No fever\cell Hypokalemia\cell 3.1\cell\row}", ["No fever", "Hypokalemia | 3.1"]),
         (r"{\rtf1 " + r'{\field{\*\fldinst{HYPERLINK "x"}}{\fldrslt{ Chart}}} gout\par' * 2 + "}", ["Chart gout"] * 2),
         (
             r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}No fever\par M\'e9ni\'e8re, non\_small\~cell \u-10179?\u-8704?}",
             ["No fever", "Ménière, non-small cell 😀"],
         ),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_markup_gives_the_lines_that_its_reader_sees(body, lines):
     assert [line.strip() for line in plain_text(body).splitlines() if line.strip()] == lines
