@@ -58,7 +58,7 @@ def nubes(file: Path) -> Iterator[Case]:
 
 def _denied(annotations: str) -> dict[int, str]:
     """For each offset within a negation: whether it is in the cue or in the scope."""
-    kinds, offsets, denied = {}, {}, {}
+    kinds, offsets, denied = {}, {}, dict[int, str]()
     rows = [line.split("\t") for line in annotations.splitlines()]
     for name, fields, *_ in (row for row in rows if row[0].startswith("T")):
         kinds[name], _, places = fields.partition(" ")
@@ -76,12 +76,12 @@ def ours(text: str, mentions: list[Span]) -> list[bool]:
     return [Assertion.NEGATED in document.assertion(*mention) for mention in mentions]
 
 
-def context(language: str) -> Reader:
-    """medspaCy's own tokenizer, sentence splitter and ConText rules for the language."""
+def context() -> Reader:
+    """medspaCy's own tokenizer, sentence splitter and English ConText rules. It ships none for Spanish."""
     medspacy = importlib.import_module("medspacy")
     importlib.import_module("loguru").logger.remove()
     nlp = medspacy.load(medspacy_enable=["medspacy_tokenizer", "medspacy_pyrush"])
-    component = nlp.add_pipe("medspacy_context", config={"language_code": language})
+    component = nlp.add_pipe("medspacy_context")
 
     def read(text: str, mentions: list[Span]) -> list[bool]:
         with nlp.select_pipes(disable="medspacy_context"):
@@ -109,13 +109,12 @@ def measure(read: Reader, cases: list[Case]) -> dict[str, float]:
 
 
 def main(folder: Path) -> None:
-    for name, language, cases in (
-        ("NegEx kit", "en", list(negex_kit(folder / "negex-kit.tsv.gz"))),
-        ("NUBes", "es", [case for case in nubes(folder / "nubes.tar.gz") if case.mentions]),
-    ):
-        print(name, "Document", json.dumps(measure(ours, cases)), flush=True)
-        if importlib.util.find_spec("medspacy"):
-            print(name, "ConText", json.dumps(measure(context(language), cases)), flush=True)
+    english = list(negex_kit(folder / "negex-kit.tsv.gz"))
+    print("NegEx kit, Document:", json.dumps(measure(ours, english)))
+    if importlib.util.find_spec("medspacy"):
+        print("NegEx kit, ConText:", json.dumps(measure(context(), english)))
+    spanish = [case for case in nubes(folder / "nubes.tar.gz") if case.mentions]
+    print("NUBes, Document:", json.dumps(measure(ours, spanish)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A sentence as tokens, each with the roles that `patterns/cues.txt` gives it. A known phrase is one token."""
 
 import re
+import string
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,7 +11,8 @@ from medcode_spark.text import patterns
 
 # A hyphen within a word is no token, so "rule-out" reads as "rule out".
 _TOKEN = re.compile(r"2/2(?![\d/])|[^\W_]+(?:'[^\W_]+)?|[\[(] ?[-+xX✓]? ?[\])]|(?<!\w)-|-(?!\w)|[^\s*_\"-]")
-_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+_WORD = re.compile(r"[^\W_]+")
+_MARKS_TO_SPACES = str.maketrans(string.punctuation, " " * len(string.punctuation))
 _YEARS = frozenset(map(str, range(1900, 2100)))
 _AUXILIARIES = ("do", "does", "did", "is", "was", "are", "were", "has", "have", "had", "could", "would")
 _SAME_AS = {f"{verb}{ending}": "not" for verb in _AUXILIARIES for ending in ("n't", "nt")} | {
@@ -55,18 +57,19 @@ def tokenize(text: str, start: int, end: int) -> list[Token]:
 
 
 def words_of(sentence: str) -> list[str]:
-    """The words as written, in small letters."""
-    return _WORD.findall(sentence.lower())
+    """The runs of letters and digits, in small letters."""
+    small = sentence.lower()
+    return small.translate(_MARKS_TO_SPACES).split() if small.isascii() else _WORD.findall(small)
 
 
 def watchwords(is_wanted: Callable[[str], bool]) -> frozenset[str]:
     """Words of which every phrase in the wanted blocks holds at least one."""
     wanted = [phrase for role, phrases in patterns.blocks("cues").items() if is_wanted(role) for phrase in phrases]
-    found = set[str]()
+    found, common = set[str](), patterns.phrases("cues", "preposition")
     for words in sorted(map(words_of, wanted), key=len):
         if found.isdisjoint(words):
-            found.add(max(words, key=len))
-    return frozenset({*found, *_YEARS, *_SAME_AS})
+            found.add(max(words, key=lambda word: (word not in common, len(word))))
+    return frozenset({*found, *_YEARS, *_SAME_AS, "t"})  # "t" ends "doesn't".
 
 
 def _normal(word: str) -> str:

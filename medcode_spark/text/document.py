@@ -143,5 +143,6 @@ class Document:
     def _lead_ins(self, span: SectionSpan) -> dict[Sentence, Sentence]:
         """For each item of a list, the line that introduces the list, such as "Denies:" or "Return for:"."""
         if span not in self._lead_ins_of:
-            self._lead_ins_of[span] = dict(list_items(self._plain, self._sentences_in(span)))
+            has_colon = self._plain.find(":", span.body, span.end) >= 0
+            self._lead_ins_of[span] = dict(list_items(self._plain, self._sentences_in(span))) if has_colon else {}
         return self._lead_ins_of[span]

@@ -1,6 +1,5 @@
 """The answers, signs and tick boxes of a form: "Asthma: No", "(-) fever", "[ ] cough" and "?pneumonia"."""
 
-import re
 from itertools import pairwise
 
 from medcode_spark.text import patterns
@@ -14,12 +13,12 @@ _UNTICKED, _TICKED = {"(-)", "[-]", "[]", "()", "☐", "□"}, {"(+)", "[+]", "[
 _MARKS = _UNTICKED | _TICKED
 _BEFORE_ANSWER, _AFTER_ANSWER = {":", "-", "?", "=", "|", "."}, {",", ";", ".", "|", ")", "(", "-", "/"}
 _LONGEST_LABEL = 5
-_SIGN_OF_FORM = re.compile(r"[?☐□\[]|\( ?[-)]|[,:;] [-\u2013\u2014]")
+_SIGNS = ("?", "☐", "□", "[", "(-", "( ", "()", " -", " \u2013", " \u2014")
 
 
 def may_be_form(sentence: str, words: list[str]) -> bool:
     """A quick test, which is true wherever `read_form` would find a denial or a doubt."""
-    return not patterns.phrases("lines", "no").isdisjoint(words) or bool(_SIGN_OF_FORM.search(sentence))
+    return not patterns.phrases("lines", "no").isdisjoint(words) or any(sign in sentence for sign in _SIGNS)
 
 
 def read_form(text: str, tokens: list[Token]) -> list[Token]:

@@ -26,7 +26,7 @@ def find_scopes(text: str, start: int, end: int) -> list[Scope]:
 @cache
 def _watchwords() -> frozenset[str]:
     return watchwords(
-        lambda role: bool(cues_of(frozenset({role}))) or role in (*_PEOPLE, "weighed", "year", "referring")
+        lambda role: bool(cues_of(frozenset({role}))) or role in (*_PEOPLE, "weighed", "result", "year", "referring")
     )
 
 
@@ -63,6 +63,8 @@ class _Sentence:
         roles = self._tokens[at].roles
         if "weighed" in roles and at == 0:
             return (Cue(Assertion.UNCERTAIN, "forward", "list"),)
+        if "result" in roles and self._ends_phrase(at):
+            return (Cue(Assertion.NEGATED, "backward", "phrase"),)
         if "year" in roles and "treated" in self._reach.token(at - 1).roles:
             return (Cue(Assertion.HISTORICAL, "backward", "list"),)
         if "referring" in roles and any(_PROCEDURE.search(token.text) for token in self._reach.item(at + 1)):

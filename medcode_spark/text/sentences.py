@@ -89,6 +89,8 @@ def _is_wrapped(text: str, first: int, previous: re.Match[str], line: str) -> bo
     is_full = _SHORTEST_WRAPPED_LINE <= len(before) <= _LONGEST_WRAPPED_LINE or (
         previous.start() == first and _SHORTEST_WRAPPED_LINE <= width <= _LONGEST_WRAPPED_LINE
     )
+    if is_full and line[0].islower() and before[-1] not in ":?" and not _MARKER.match(line):
+        return True
     last_word = before[-20:].split()[-1]
     is_unfinished = last_word.lower() in patterns.phrases("lines", "unfinished") and not (
         _ANSWERED.search(before[-12:]) and last_word.lower() in patterns.phrases("lines", "no")
@@ -107,14 +109,14 @@ def _is_wrapped(text: str, first: int, previous: re.Match[str], line: str) -> bo
             before[-1] == "?" and answer in patterns.phrases("lines", "yes")
         )
     if before[-1] in ".!":
-        return is_full and line[0].islower()
+        return False
     first_word = line[:20].split()[0]
     if first_word.lower() in patterns.phrases("lines", "continuing") and not first_word.istitle():
         return True
     goes_on_to_a_stop = bool(_ENDS_SENTENCE.search(line))
     if line[0].islower():
         opening = text[first : first + 8].lstrip("-*•#0123456789.) ")
-        return is_full or goes_on_to_a_stop or (opening[:2].istitle() and " " in before)
+        return goes_on_to_a_stop or (opening[:2].istitle() and " " in before)
     if before.isupper() and line.isupper() and goes_on_to_a_stop and before.count(" ") > 1:
         return True
     return is_full and (goes_on_to_a_stop or line.endswith(",") or line[0] == "(")
