@@ -33,10 +33,7 @@ def read_table(file: BookFile) -> list[list[IndexEntry]]:
 
 
 def _main_terms(file: BookFile) -> list[ElementTree.Element]:
-    try:
-        found = ElementTree.fromstring(file.read_bytes()).findall("letter/mainTerm")
-    except ElementTree.ParseError:
-        found = []
+    found = file.read_xml().findall("letter/mainTerm")
     if not found:
         raise InputError(f"{file.member or file.path} is not a whole code book. Download it again.")
     return found
