@@ -95,6 +95,7 @@ def test_wrapping_a_paragraph_changes_no_assertion(width):
         ("HPI: 49F, drinks daily.", 49, "F"),
         ("Pt: 68 F\nDx: COPD", 68, "F"),
         ("58 y/o female", 58, "F"),
+        ("61 y/o RHM with tremor", 61, "M"),
         ("34yoM with back pain", 34, "M"),
         ("Age: 19 months, male", 19 / 12, "M"),
         ("Age: 45  Sex: F", 45, "F"),
