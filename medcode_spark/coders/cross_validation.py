@@ -21,13 +21,14 @@ def are_right(scores: csr_array, labels: Sequence[Code], cases: Sequence[Case]) 
 
 
 def choose_threshold(
-    scores: csr_array, labels: Sequence[Code], cases: Sequence[Case], least_total: float
+    scores: csr_array, labels: Sequence[Code], cases: Sequence[Case], least_total: float, highest: float = 1
 ) -> tuple[float, dict[str, float]]:
     """A threshold and its metrics. Of those with about the best micro-F1 it is a high one, since doubtful codes
     also have the worst evidence."""
     right, gold = are_right(scores, labels, cases), sum(len(case.codes) for case in cases)
     f1 = np.array([2 * right[scores.data >= at].sum() / max(gold + (scores.data >= at).sum(), 1) for at in _THRESHOLDS])
     threshold = round(float(np.quantile(_THRESHOLDS[f1 >= f1.max() - _F1_TOLERANCE], _THRESHOLD_QUANTILE)), 3)
+    threshold = min(threshold, highest)
     accumulator = TaskAccumulator()
     for case, (found, values) in zip(cases, score_rows(scores), strict=True):
         order = np.argsort(-values, kind="stable")

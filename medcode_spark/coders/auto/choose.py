@@ -18,7 +18,7 @@ def choose_recipe(snapshot: Snapshot, auto: AutoRecipe) -> tuple[Recipe, str]:
     data = select(snapshot, linker)
     size = f"{data.count:,} training encounters"
     if not data.count:
-        name, why = "linker", "no training encounter has codes, and it alone can work from the codes' titles"
+        name, why = "linker", "no training encounter has codes, and it alone can work from the code books and titles"
     elif data.chars > linker.max_chars:
         name, why = "mvc-rlda", f"the {size} hold more text than the linker's limit of {linker.max_chars:,} characters"
     elif data.mentions:

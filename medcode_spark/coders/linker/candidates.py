@@ -79,11 +79,11 @@ def by_code(matches: FeatureTable) -> FeatureTable:
     codes["leading_sum"] = np.add.reduceat(probability * (matches["lead"] > 0), starts)
     codes["second_score"] = np.where(counts > 1, probability[np.minimum(starts + 1, len(probability) - 1)], 0)
     for name, groups in (("family", codes["family"]), ("block", codes["block"]), ("system", codes["system"])):
-        codes[f"best_in_{name}"], codes[f"sum_in_{name}"] = _others(groups, codes["score"])
+        codes[f"best_in_{name}"], codes[f"sum_in_{name}"] = others_in_group(groups, codes["score"])
     return codes
 
 
-def _others(groups: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def others_in_group(groups: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The highest score among the other rows of each row's group, and the sum of their scores."""
     _, group = np.unique(groups, return_inverse=True)
     order = np.lexsort((-scores, group))

@@ -7,17 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.numpy
 
-from medcode_spark.coders.findings import Findings, SparseScored, best_mentions
+from medcode_spark.coders.builtin.coder import BuiltinCoder
+from medcode_spark.coders.findings import Findings, SparseScored
+from medcode_spark.coders.linker.blend import Blend, Candidates, CodeCounts
 from medcode_spark.coders.linker.evidence import SpanSelector
 from medcode_spark.coders.linker.features import CandidateGenerator, FoldStatistics
 from medcode_spark.coders.linker.lexicon import Lexicon
-from medcode_spark.coders.linker.linker import Linker, Rankers
+from medcode_spark.coders.linker.linker import MIN_SCORE_FOR_EDGES, Linker, Rankers
 from medcode_spark.coders.linker.ranker import Ranker
 from medcode_spark.coders.linker.settings import SavedLinker
 from medcode_spark.coders.linker.tagger import WordFeatures
 from medcode_spark.coders.linker.terms import Terms
+from medcode_spark.coders.protocol import Coder
 from medcode_spark.manifest import Manifest, ModelParts
-from medcode_spark.records import Code, Encounter
+from medcode_spark.records import Code, Encounter, Evidence
 
 _ARRAYS, _WORDS = "arrays.safetensors", "words.json"
 
@@ -28,12 +31,38 @@ class LinkerCoder:
     linker: Linker
 
     def score(self, encounters: Sequence[Encounter]) -> SparseScored:
-        linked = map(self.linker.link, encounters)
-        rows = [Findings(one.labels, one.scores, one.evidence) if one else best_mentions(()) for one in linked]
-        return SparseScored.of(rows, len(self.labels))
+        return SparseScored.of(list(map(self.linker.findings, encounters)), len(self.labels))
 
 
-def pack(linker: Linker) -> ModelParts:
+@dataclass(frozen=True, repr=False)
+class BlendedCoder:
+    """The linker together with `builtin:icd10`."""
+
+    labels: Sequence[Code]
+    linker: Linker
+    builtin: BuiltinCoder
+    blend: Blend
+
+    def score(self, encounters: Sequence[Encounter]) -> SparseScored:
+        return SparseScored.of(list(map(self._findings, encounters)), len(self.labels))
+
+    def _findings(self, encounter: Encounter) -> Findings:
+        linked, (known,) = self.linker.findings(encounter), self.builtin.score([encounter]).rows
+        found = Candidates.of(encounter, self.labels, linked.labels, linked.scores, known)
+        # The built-in coder's mentions are the more exact, unless annotators have taught the linker their own.
+        learnt = (found.linker >= MIN_SCORE_FOR_EDGES) & (self.linker.span_selector is not None)
+        by_builtin = found.labels[(found.builtin > 0) & ~learnt]
+
+        def evidence(labels: np.ndarray, most: np.ndarray) -> list[tuple[Evidence, ...]]:
+            shown, is_builtin = dict[int, tuple[Evidence, ...]](), np.isin(labels, by_builtin)
+            for source, own in ((known, is_builtin), (linked, ~is_builtin)):
+                shown.update(zip(labels[own].tolist(), source.evidence(labels[own], most[own]), strict=True))
+            return [shown[label] for label in labels.tolist()]
+
+        return Findings(found.labels, self.blend.scores(found), evidence)
+
+
+def pack(linker: Linker, blend: Blend | None) -> ModelParts:
     generator, statistics = linker.generator, linker.statistics
     groups = {  # these keys are those of release 0.2.0's files
         "terms": generator.terms._asdict(),
@@ -41,6 +70,8 @@ def pack(linker: Linker) -> ModelParts:
         "label_facts": statistics.label_features,
         "other": {"appeal": statistics.term_prior, "in_titles": generator.lexicon.in_titles},
     }
+    if blend:
+        groups |= {"blend": {"weights": blend.weights}, "code_counts": blend.counts._asdict()}
     arrays = {f"{group}.{name}": array for group, table in groups.items() for name, array in table.items()}
     if statistics.tagger is not None:
         arrays["other.tagger"] = statistics.tagger
@@ -61,7 +92,7 @@ def pack(linker: Linker) -> ModelParts:
     return SavedLinker(span_slack=linker.span_selector.slack if linker.span_selector else None), files
 
 
-def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: str | None) -> LinkerCoder:
+def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: str | None) -> Coder:
     groups: dict[str, dict[str, np.ndarray]] = {}
     for key, array in safetensors.numpy.load(files[_ARRAYS]).items():
         group, _, name = key.partition(".")
@@ -85,4 +116,7 @@ def load(manifest: Manifest, files: Mapping[str, bytes], *, bulk: bool, device: 
         Rankers(*(rankers[name] for name in Rankers._fields)) if rankers else None,
         None if slack is None else SpanSelector(rankers["edges"], rankers["passages"], slack),
     )
-    return LinkerCoder(manifest.labels, linker)
+    if "blend" not in groups:
+        return LinkerCoder(manifest.labels, linker)
+    blend = Blend(groups["blend"]["weights"], CodeCounts(**groups["code_counts"]))
+    return BlendedCoder(manifest.labels, linker, BuiltinCoder(manifest.labels, files), blend)

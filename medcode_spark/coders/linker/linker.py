@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from medcode_spark.coders.findings import Findings, best_mentions
 from medcode_spark.coders.linker import candidates
 from medcode_spark.coders.linker.candidates import stack, take
 from medcode_spark.coders.linker.evidence import SpanSelector, evidence_by_label, for_evidence
@@ -14,7 +15,7 @@ from medcode_spark.coders.linker.ranker import Ranker
 from medcode_spark.records import Encounter, Evidence
 from medcode_spark.text.passages import passages_of
 
-_MIN_SCORE_FOR_EDGES = 0.1
+MIN_SCORE_FOR_EDGES = 0.1
 
 
 class Rankers(NamedTuple):
@@ -30,7 +31,7 @@ class Linker:
     rankers: Rankers | None
     span_selector: SpanSelector | None
 
-    def link(self, encounter: Encounter) -> "Links | None":
+    def findings(self, encounter: Encounter) -> Findings:
         matched_passages: list[PassageMatches] = []
         kept: list[FeatureTable] = []
         for passage in passages_of(encounter):
@@ -44,10 +45,11 @@ class Linker:
             kept = [candidates.best_of_each_code(stack([*kept, scored]))]
             matched_passages.append(for_evidence(matched))
         if not matched_passages:
-            return None
+            return best_mentions(())
         codes = candidates.by_code(kept[0])
         by_code = self.rankers.codes.probabilities(codes) if self.rankers else codes["score"]
-        return Links(codes["label"], by_code, matched_passages, kept[0], self.span_selector)
+        links = Links(codes["label"], by_code, matched_passages, kept[0], self.span_selector)
+        return Findings(links.labels, links.scores, links.evidence)
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +70,7 @@ class Links:
 
     @cached_property
     def _is_likely(self) -> np.ndarray:
-        return np.isin(self.matches["label"], self.labels[self.scores >= _MIN_SCORE_FOR_EDGES])
+        return np.isin(self.matches["label"], self.labels[self.scores >= MIN_SCORE_FOR_EDGES])
 
     @cached_property
     def _likely_evidence(self) -> dict[int, list[Evidence]]:

@@ -28,12 +28,12 @@ from medcode_spark.training.word_statistics import WordStatistics
 
 
 class TrainingSet:
-    def __init__(self, corpus: Corpus, recipe: LinkerRecipe) -> None:
+    def __init__(self, corpus: Corpus, recipe: LinkerRecipe, more_labels: Sequence[Code] = ()) -> None:
         self.corpus, self.recipe, self.words = corpus, recipe, WordStatistics.of(corpus, recipe)
         self.notes: list[str] = []
         self.entries = _entries(corpus)
         self.gold = [case.codes | {mention.code for mention in case.mentions} for case in corpus.cases]
-        self.labels = sorted(set(self.entries).union(*self.gold))
+        self.labels = sorted(set(self.entries).union(more_labels, *self.gold))
         self.numbers = {code: number for number, code in enumerate(self.labels)}
         self.annotated = np.array([bool(case.mentions) for case in corpus.cases], bool)
         self.truth = incidence([[self.numbers[code] for code in codes] for codes in self.gold], len(self.labels))
