@@ -44,7 +44,9 @@ class ClaimBuilder:
         facts, numbers = facts_of(encounter), labels.tolist()
         passages = [self._read(facts, label, own) for label, own in zip(numbers, evidence, strict=True)]
         best = list(passages)
-        if doubted := [at for at, own in enumerate(passages) if own and all(one.assertion for one in own)]:
+        if doubted := [
+            at for at, own in enumerate(passages) if own and own[0].assertion and all(one.assertion for one in own)
+        ]:
             for at, own in zip(doubted, all_evidence(np.array(doubted)), strict=True):
                 passages[at] = self._read(facts, numbers[at], own)
         assigned = (scores >= np.float32(self._manifest.threshold)).tolist()
@@ -68,6 +70,8 @@ class ClaimBuilder:
     def _assertion(self, facts: Facts, label: int, evidence: Evidence) -> Assertion:
         """A doubt about any part of a mention counts. A window goes by the title's words in it, or by its middle."""
         document = facts.documents[evidence.note_id]
+        if document.is_plainly_affirmed(evidence.spans[0][0], evidence.spans[-1][1]):
+            return _AFFIRMED
         if not self._has_windows:
             found = document.assertion(*evidence.spans[0])
             for span in evidence.spans[1:]:

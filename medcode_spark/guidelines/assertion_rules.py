@@ -51,7 +51,7 @@ def historical(claim: Claim) -> None:
     def is_past(candidate: Candidate) -> bool:
         return candidate.system == ICD10CM and bool(rows_for("personal_history", candidate.code))
 
-    for candidate in list(filter(is_past, claim.candidates)):
+    for candidate in filter(is_past, claim.doubted):
         if not _rests_on(candidate, Assertion.HISTORICAL):
             continue
         ((code,), *_) = rows_for("personal_history", candidate.code)
@@ -69,12 +69,12 @@ def _spread_is_past(claim: Claim) -> bool:
 
 
 def _resting_on(claim: Claim, assertion: Assertion) -> Iterator[Candidate]:
-    return (one for one in list(claim.candidates) if _rests_on(one, assertion))
+    return (one for one in claim.doubted if _rests_on(one, assertion))
 
 
 def _rests_on(candidate: Candidate, assertion: Assertion) -> bool:
     """Whether all its evidence is of this kind. If only some is, later rules no longer count that part."""
-    if candidate.is_left_out or not any(passage.assertion for passage in candidate.passages):
+    if candidate.is_left_out:
         return False
     others = [passage for passage in candidate.passages if assertion not in passage.assertion]
     candidate.passages = others or candidate.passages

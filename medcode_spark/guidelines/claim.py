@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from medcode_spark.codes.releases import Calendar
@@ -66,6 +67,11 @@ class Claim:
     def apply(self, rule: Rule, *, is_binding: bool) -> None:
         self._rule, self._is_binding = rule, is_binding
         rule.apply(self)
+
+    @cached_property
+    def doubted(self) -> list[Candidate]:
+        """The coder's candidates that have a passage which is not plainly affirmed."""
+        return [one for one in self.candidates if any(passage.assertion for passage in one.passages)]
 
     def assigned(self) -> list[Candidate]:
         return [candidate for candidate in self.candidates if candidate.assigned]

@@ -1,15 +1,13 @@
 """A claim holds only codes that are complete, in force on its date, and possible for its patient."""
 
 from medcode_spark.codes.code_tree import node_of
-from medcode_spark.codes.validity import age_range, sex_of
+from medcode_spark.codes.validity import age_range, is_icd, sex_of
 from medcode_spark.guidelines.claim import Candidate, Claim
 from medcode_spark.guidelines.tables import ICD10CM
 
 
 def not_billable(claim: Claim) -> None:
-    for candidate in list(claim.candidates):
-        if candidate.is_left_out:
-            continue
+    for candidate in [one for one in claim.candidates if not one.is_left_out and is_icd(one.system)]:
         if claim.calendar.billable(candidate.label, claim.facts.day) is not False:
             continue
         if candidate.assigned and (code := _billable_form(claim, candidate)):

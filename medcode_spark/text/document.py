@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
+from itertools import accumulate
 
 from medcode_spark.text import patterns
 from medcode_spark.text.assertions import Assertion
@@ -96,6 +97,12 @@ class Document:
         # "No findings to suggest pneumonia" denies it, and leaves no doubt.
         return found & ~Assertion.UNCERTAIN if Assertion.NEGATED in found else found
 
+    def is_plainly_affirmed(self, start: int, end: int) -> bool:
+        """Whether no cue or section has a say anywhere in this stretch. It is far quicker than `assertion`."""
+        starts, ends = self._governed
+        at = bisect_right(starts, end) - 1
+        return at < 0 or ends[at] < start
+
     def cue_spans(self, sentence: Sentence) -> list[tuple[int, int]]:
         """The start and end of each cue in a sentence, in order."""
         return sorted({(scope.cue_start, scope.cue_end) for scope in self._scopes(sentence)})
@@ -114,6 +121,20 @@ class Document:
     @cached_property
     def _demographics(self) -> Demographics:
         return find_demographics(self._plain)
+
+    @cached_property
+    def _governed(self) -> tuple[list[int], list[int]]:
+        """The starts of the stretches that something governs, in order, and the furthest end up to each."""
+        stretches: list[tuple[int, int]] = []
+        for span in self._spans:
+            if span.section in _OF_SECTION or span.section == Section.INSTRUCTIONS:
+                stretches.append((span.start, span.end))
+                continue
+            stretches += [(item.start, item.end) for item in self._lead_ins(span)]
+            for sentence in self._sentences_in(span):
+                stretches += [(scope.start, scope.end) for scope in self._scopes(sentence)]
+        stretches.sort()
+        return [start for start, _ in stretches], list(accumulate((end for _, end in stretches), max))
 
     def _span_at(self, offset: int) -> SectionSpan:
         return self._spans[max(bisect_right(self._spans, offset, key=lambda span: span.start) - 1, 0)]
