@@ -78,7 +78,8 @@ def test_each_source(spark, coded):
             medcode.cohort(spark, coded, SUGGESTED | {"source": source} | settings).toPandas().set_index("patient_id")
         )
 
-    suggested, billed = patients(spark, coded, "suggestions", "score >= 0.05"), patients(spark, coded, "billed_codes")
+    suggested = patients(spark, coded, "suggestions", "score >= 0.05 AND (assigned OR size(flags) = 0)")
+    billed = patients(spark, coded, "billed_codes")
     either = members("either", min_score=0.05)
     assert set(either.index) == suggested | billed
     missed = members("suggested-not-billed", min_score=0.05)

@@ -73,7 +73,8 @@ def test_omop_rows(spark, tmp_path):
     terms = read("NOTE_NLP")
     assert list(terms[0]) == NOTE_NLP.split()
     assert [int(term["note_nlp_id"]) for term in terms] == list(range(5, 5 + len(terms)))
-    assert ({term["note_id"] for term in terms}, result.left_out["stale"]) == ({"1", "2"}, 7)
+    stale = rows(spark, lake, "SELECT code FROM suggestions WHERE assigned AND encounter_id = '300'")
+    assert ({term["note_id"] for term in terms}, result.left_out["stale"]) == ({"1", "2"}, len(stale))
     for term in terms:
         assert texts[term["note_id"]][int(term["offset"]) :].startswith(term["lexical_variant"])
         assert term["term_modifiers"].startswith("predicted=true;")
