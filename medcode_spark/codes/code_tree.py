@@ -16,7 +16,8 @@ _DEFAULT = re.compile(
     r"unspecified|without|uncomplicated|\bnot (?:intractable|specified|elsewhere|having|stated)|\bNOS\b", re.IGNORECASE
 )
 _SAYS_NOTHING = re.compile(
-    r"\bunspecified(?: \w+)?|\b(?:without|not) [^,]*|uncomplicated|unilateral|[(\[].*?[)\]]", re.IGNORECASE
+    r"\bunspecified(?: \w+)?|\b(?:without|not) [^,]*?(?= with |,|$)|uncomplicated|unilateral|[(\[].*?[)\]]",
+    re.IGNORECASE,
 )
 _COMMON_WORDS = "unspecified other specified without disease disorder syndrome acute chronic right left elsewhere"
 _RESIDUAL = re.compile(r"^other\b|\bother specified|, other\b", re.IGNORECASE)

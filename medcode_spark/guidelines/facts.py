@@ -13,7 +13,7 @@ from medcode_spark.text.sections import Section
 
 GESTATION = re.compile(
     r"\b(?:(?:EGA|GA|gestational age)\W{1,3}(?:of |is )?(\d\d?)|(\d\d?)w(?:\dd)?\b|"
-    r"(?:pregnancy|pregnant|IUP|gestation|delivery|miscarriage|abortion|labor|born|"
+    r"(?:pregnancy|pregnant|IUP|gestation|delivery|miscarriage|abortion|labor|born|previa|breech|eclampsia|"
     r"G\d+ ?P\d+|para [\d-]+|gravida \d)[^.;\d]{0,25}(\d\d?)"
     r"(?:[ .+-](?:and )?\d(?:/7(?:th)?)?)?[ -](?:weeks?|wks?)|"
     r"(\d\d?)(?:[ .+-](?:and )?\d(?:/7)?)?[ -](?:weeks?|wks?)['\u2019 ]*(?:(?:and )?\d days? )?(?:of )?"
@@ -23,6 +23,7 @@ GESTATION = re.compile(
 _PREGNANT = re.compile(
     r"\b(?:pregnant|pregnancy(?! (?:test|prevention|screen))|gestational? (?!age)|IUP|postpartum|puerper|in labor|"
     r"prenatal visit|vaginal delivery|during delivery|(?:pre-?)?eclampsia|gravidarum|"
+    r"placenta previa|placental abruption|breech|fetus|fetal (?:heart|distress|movement)|"
     r"miscarriage|(?:missed|spontaneous|threatened|incomplete) abortion|trimester)",
     re.IGNORECASE,
 )
@@ -30,7 +31,9 @@ _DELIVERED = re.compile(
     r"\b(?:delivered|N?SVD|(?:vaginal|ces?a?esarean|cesarean) (?:delivery|section)|c-section|live-?born|apgars?)\b",
     re.IGNORECASE,
 )
-_NEWBORN = re.compile(r"\b(?:newborn|neonat(?:e|al)|(?:pre)?term (?:\w+ ){0,2}(?:infant|baby))\b", re.IGNORECASE)
+_NEWBORN = re.compile(
+    r"\b(?:newborn|neonat(?:e|al)|(?:pre)?term (?:\w+ ){0,2}(?:infant|baby)|baby (?:boy|girl) born)\b", re.IGNORECASE
+)
 _INPATIENT = re.compile(
     r"\b(?:discharge|d/c) +(?:summary|diagnos[ei]s|dx)|\bhospital course|\bprincipal (?:diagnosis|dx)|"
     r"\bdiagnos[ei]s (?:at|on) discharge",

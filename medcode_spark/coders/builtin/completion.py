@@ -14,7 +14,7 @@ SIDES = frozenset({RIGHT, LEFT, BILATERAL})
 _GASES = tuple(map(normal_form, ("hypoxia", "hypercapnia")))
 # What a text says of two things at once, for which the book may have only a code each.
 _BOTH = {frozenset({BILATERAL}): (RIGHT, LEFT), frozenset(_GASES): _GASES}
-_LACKING = re.compile(r"\bwithout (foreign body|[^,]*)")
+_LACKING = re.compile(r"\bwithout (foreign body|[^,]*?(?= with |,|$))")
 # The seventh character by what the text says, in order of precedence, as words of the book's own meanings.
 _ENCOUNTERS = (
     ("sequela", "sequela; late effect"),
@@ -145,8 +145,8 @@ def _seventh(node: CodeNode, context: Context) -> str:
 
     def fit(character: str) -> tuple[bool, int, int]:
         meaning = node.seventh_characters[character]
-        words = frozenset().union(*read_wording(meaning).readings) - content_words("fracture stage fetus type")
-        unsaid = words - context.said - wanted - content_words(f"{_PRESUMED} healing subsequent applicable")
+        words = frozenset().union(*read_wording(meaning).readings) - content_words("fracture stage type")
+        unsaid = words - context.said - wanted - content_words(f"{_PRESUMED} healing subsequent applicable not")
         is_later = "subsequent" in meaning or "sequela" in meaning
         is_open = normal_form("open") in words & context.said
         return (

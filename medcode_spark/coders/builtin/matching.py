@@ -130,7 +130,7 @@ class ClauseMatcher:
 
     def _weight(self, place: Place) -> float:
         word = self.token(place).word
-        return _QUALIFIER_WEIGHT if word in word_list("sides") else self._dictionary.weight(word)
+        return _QUALIFIER_WEIGHT if word in word_list("slight") else self._dictionary.weight(word)
 
     def _agree(self, numbers: Sequence[int]) -> bool:
         """A denied phrase does not describe an affirmed one."""
@@ -153,7 +153,7 @@ class ClauseMatcher:
         token = tokens[last]
         if token.written in written_list("never alone") and len(term.words) == 1:
             return False
-        if token.word not in term.words and token.implied & word_list("anatomy"):  # a site alone, such as L5
+        if token.word not in term.words and term.codes[0][0] not in "CD":  # alone, only a tumour's name says enough
             return False
         if term.spellings and singular(token.written) not in term.spellings:
             return False

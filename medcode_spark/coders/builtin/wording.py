@@ -9,9 +9,10 @@ from medcode_spark.coders.builtin.lexicon import content_words, normal_form, wor
 
 _NONESSENTIAL = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _UNSAID = re.compile(
-    r"\bwithout foreign body|"
+    r"\bwith or without.*|\bwithout foreign body|"
+    r"\bwithout [^,]*?(?= with )|"
     r"\b(?:without|except|other than|not (?:elsewhere|otherwise|specified|intractable|having|stated|due|involving|"
-    r"resulting|associated|complicat\w+|in ))[^,]*|\bunspecified (?:whether|as to)[^,]*| - code .*|\bwith or without.*|"
+    r"resulting|associated|complicat\w+|in ))[^,]*|\bunspecified (?:whether|as to)[^,]*| - code .*|"
     r"\buncomplicated\b|\bany (?:part|site|type)\b|\bby (?:site|type)\b"
 )
 _OPEN_DETAIL = re.compile(

@@ -101,7 +101,8 @@ class Builder:
 def _was_converted(context: Context) -> bool:
     """In the account, a bare `conversion to open` is nearly always one of the risks that the patient was told of."""
     told = rf"@(?:converted|(?:decided|elected|made) to convert) {_TO_OPEN}"
-    return context.meets(told) or context.meets(f"^conver(?:ted|sion) {_TO_OPEN}")
+    listed = f"conver(?:ted|sion) {_TO_OPEN}"
+    return context.meets(told) or context.meets(f"^{listed} & @{listed}")
 
 
 def _wider(context: Context, systems: str) -> tuple[str, ...]:
