@@ -40,6 +40,11 @@ _LINKS = {
 _LINK = re.compile(r"\b(?:" + "|".join(f"(?P<{link.name}>{words})" for link, words in _LINKS.items()) + r")\b")
 _PUNCTUATION = re.compile(r"[,:()\[\]/&+=]|\s[-\u2013\u2014]|[-\u2013\u2014]\s|--")
 _METASTATIC, _METASTASIS = normal_form("metastatic"), normal_form("metastasis")
+# "Dr. Parkinson" and the "Stroke and Epilepsy Center" are no findings.
+_PROPER_NAME = re.compile(
+    r"\b(?:Dr|Mr|Mrs|Ms)\.? [A-Z][a-z]+|"
+    r"\b(?:[A-Z][a-z]+ (?:and |& )?){1,4}(?:Center|Clinic|Associates|Institute|Foundation|Society)\b"
+)
 _LACKING = ("without", "no", "not")
 _MEASURE = re.compile(r"(?:mg|mcg|g|ml|cc|mm|cm|units?|days?|weeks?|months?|years?|hours?|times|x|pounds|lbs?|kg)")
 
@@ -81,7 +86,10 @@ def clauses_of(
     document: Document, sentence: Sentence, expansions: Sequence[Expansion], form_of: Callable[[str], str]
 ) -> Iterator[list[Phrase]]:
     """The sentence's phrases, in runs that no term reaches across. `form_of` gives a word's normal form."""
-    words = list(_words(document.text, sentence, expansions))
+    names = [match.span() for match in _PROPER_NAME.finditer(document.text, sentence.start, sentence.end)]
+    words = [
+        word for word in _words(document.text, sentence, expansions) if not any(a <= word.start < b for a, b in names)
+    ]
     rewritten = rewrite([form_of(word.written) for word in words])
     links = _links(words, {at for _, first, last in rewritten for at in range(first + 1, last + 1)})
     cues = document.cue_spans(sentence)

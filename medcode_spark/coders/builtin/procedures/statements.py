@@ -84,6 +84,8 @@ def standing(note: Note, sentence: Sentence, start: int, end: int) -> Standing |
     is_bare = len(before) < _REACH and not cue and not cues("{VERB}|on|for|after|from|at|since").search(before)
     if is_bare and sentence.section == Section.OPERATIVE_DETAIL and not cues("{VERB}").search(after):
         return Standing.DESCRIBED
+    if words("in place|in situ|present|functioning").search(after[:_SHORT_REACH]):
+        return None
     is_title = (
         is_bare and note.sections == {Section.NONE} and len(text) < _LONGEST_TITLE and not cues("{VERB}").search(text)
     )
