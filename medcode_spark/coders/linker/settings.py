@@ -13,6 +13,7 @@ class LinkerRecipe(InMemoryRecipe):
     encoder: str | None = DEFAULT_ENCODER
     """Relates the notes' words to those of the titles. Needed in training only."""
     titles_only: bool = False
+    """Use no notes or labels. For ICD-10 the model is then `builtin:icd10`."""
     folds: Folds = 10
     parents: bool = True
     span_slack: NonNegativeInt = 0

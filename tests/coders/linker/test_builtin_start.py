@@ -7,7 +7,7 @@ import pytest
 
 from medcode_spark.coders.builtin.build import builtin_model
 from medcode_spark.coders.linker.training.blending import _is_clearly_better
-from medcode_spark.coders.linker.training.builtin import builtin_for
+from medcode_spark.coders.linker.training.builtin_coder import builtin_for
 from medcode_spark.coders.model import Model
 from medcode_spark.manifest import save_model
 from medcode_spark.records import Case, Code, Encounter, Note

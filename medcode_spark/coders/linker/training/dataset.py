@@ -1,4 +1,4 @@
-"""The linker's training cases. It alone can do without any, since it has the codes' titles."""
+"""The linker's training cases. It alone can do without any, since it has the code books and titles."""
 
 from medcode_spark.coders.linker.settings import LinkerRecipe
 from medcode_spark.codes.systems import DEFAULT_SYSTEMS

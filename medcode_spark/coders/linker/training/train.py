@@ -12,7 +12,7 @@ from medcode_spark.coders.linker.evidence import SpanSelector
 from medcode_spark.coders.linker.linker import Linker, Rankers
 from medcode_spark.coders.linker.settings import LinkerRecipe
 from medcode_spark.coders.linker.training.blending import train_blend
-from medcode_spark.coders.linker.training.builtin import builtin_for
+from medcode_spark.coders.linker.training.builtin_coder import builtin_for
 from medcode_spark.coders.linker.training.rankers import LabelledMatches, RankerTrainer, label_matches
 from medcode_spark.coders.linker.training.training_set import TrainingSet
 from medcode_spark.manifest import Manifest
