@@ -65,11 +65,14 @@ def test_with_no_labels_it_gives_what_the_builtin_coder_gives(builtin, tmp_path)
 
 
 def test_labels_that_teach_nothing_new_leave_the_builtin_coder_as_it_is(builtin):
-    result = fit(corpus_of(USUAL, 12), LINKER)
+    corpus = corpus_of(USUAL, 12)
+    result = fit(corpus, LINKER)
     assert result.files.keys() == builtin.manifest.files.keys()
     assert result.metrics == {"builtin_micro_f1": 1}
     assert "did not clearly improve" in result.notes[0]
     assert {code.system for code in result.manifest.labels} == {"ICD10CM"}
+    likely = np.flatnonzero(result.out_of_fold[[0]].toarray() > 0.5)  # an ensemble reads these
+    assert {result.manifest.labels[label] for label in likely} == corpus.cases[0].codes
 
 
 def test_it_learns_a_sites_own_phrases_and_choice_of_code(builtin, site):

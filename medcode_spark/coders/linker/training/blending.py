@@ -65,9 +65,8 @@ def train_blend(
     baseline = {"builtin_micro_f1": float(_micro_f1(theirs))}
     if _is_clearly_better(ours, theirs):
         return Blending(blend, True, threshold, scores, metrics | baseline)
-    blend = Blend.neutral(len(labels))
-    scores = as_matrix([(one.labels, blend.scores(one)) for one in found], len(labels))
-    return Blending(blend, False, THRESHOLD, scores, baseline)
+    scores = as_matrix([(one.labels, np.where(one.is_icd10, one.builtin, one.linker)) for one in found], len(labels))
+    return Blending(Blend.neutral(len(labels)), False, THRESHOLD, scores, baseline)
 
 
 @dataclass(frozen=True, repr=False)

@@ -47,7 +47,8 @@ def train(corpus: Corpus, recipe: LinkerRecipe, run: RunContext) -> Trained:
             builtin, labels, corpus.cases, folds, linked, recipe.least_total
         )
         if builtin_suffices and not is_better:
-            return replace(builtin, metrics=metrics, notes=[_NO_GAIN])
+            own = [training_set.numbers[code] for code in builtin.manifest.labels]
+            return replace(builtin, metrics=metrics, notes=[_NO_GAIN], out_of_fold=out_of_fold[:, own])
         if not is_better:
             training_set.notes.append(_NO_GAIN if corpus.cases else _NO_LABELS)
     elif out_of_fold is not None:
