@@ -110,7 +110,8 @@ def calibration(cards: Sequence[Scorecard]) -> Figure:
         for number, (group, bins) in enumerate(card.calibration.items()):
             style = {"color": _colour(number - 1), "linewidth": 1} if number else {"color": "black", "marker": "."}
             axes.plot(bins.score, bins.billed, label=group, **style)
-        axes.legend(title="Characters", fontsize=7, title_fontsize=7)
+        if card.calibration:
+            axes.legend(title="Characters", fontsize=7, title_fontsize=7)
     return figure
 
 

@@ -34,7 +34,7 @@ def test_an_svm_of_the_top_codes_beside_a_network_of_all(spark, lakehouse, capsy
     )
     top = billed[billed[0] == "train"][2].value_counts().index[:4].tolist()
     assert [code.code for code in read_manifest(Location.of(svm.path)).top_codes] == top
-    main(["evaluate", "svm", "small", "--top", "4", "--json", "--lakehouse", str(lakehouse)])
+    main(["evaluate", "--no-guidelines", "svm", "small", "--top", "4", "--json", "--lakehouse", str(lakehouse)])
     first, second = map(json.loads, capsys.readouterr().out.splitlines())
     assert (
         first["encounters"] == second["encounters"] == billed[(billed[0] == "dev") & billed[2].isin(top)][1].nunique()
