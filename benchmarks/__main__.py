@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ("scoring", "training", "ranks", "nightly", "review")
+NAMES = ("english", "scoring", "training", "ranks", "nightly", "review")
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:
