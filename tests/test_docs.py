@@ -25,7 +25,9 @@ def test_commands_options_and_links_exist(page):
         }
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         linked = (page.parent / target if target else page).read_text(errors="replace")
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.lower()
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in re.sub(r"['`,]", "", linked.lower()).replace(
+            "-", " "
+        )
 
 
 @pytest.mark.slow
