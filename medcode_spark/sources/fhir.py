@@ -41,7 +41,7 @@ def fhir_source(path: PathLike) -> Source:
     parts = [SourceFile(file.uri.removeprefix(f"{folder}/"), partial(_rows, file, links)) for file in files]
     if links.replaced_ids:  # an earlier export may have brought them
         parts.append(SourceFile("replaced or deleted documents", partial(_retractions, sorted(links.replaced_ids))))
-    return Source("fhir", tuple(parts), modified_at=last_modified(files))
+    return Source("fhir", tuple(parts), partial_bills=True, modified_at=last_modified(files))
 
 
 def _resource_files(folder: Location) -> list[Location]:

@@ -154,7 +154,7 @@ def _decoded(attachment: fhir.Attachment) -> str:
 
 
 def _codes(resource: fhir.Coded, links: Links) -> Iterator[StagedRow]:
-    """Only a resource with an ICD code speaks for its encounter's bill."""
+    """A resource with an ICD code adds it to its encounter's bill or, once withdrawn, takes it off."""
     codes = _icd_codes(resource)
     listings = links.diagnoses.get(f"{type(resource).__name__}/{resource.id}", [])
     if (own := resource.encounter.id_of("Encounter")) and all(listing.encounter_id != own for listing in listings):
@@ -173,7 +173,7 @@ def _codes(resource: fhir.Coded, links: Links) -> Iterator[StagedRow]:
 def _code(resource: fhir.Coded, listing: Listing, code: Code) -> StagedRow:
     row: StagedRow = {"encounter_id": listing.encounter_id, "patient_id": resource.subject.id_of("Patient")}
     if resource.is_withdrawn:
-        return {"kind": "no_code", **row, "system": code.system}
+        return {"kind": "no_code", **row, **code_columns(code)}
     poa = listing.poa or present_on_admission(resource.extension)
     return {"kind": "code", **row, **code_columns(code), "title": title_of(code), "rank": listing.rank, "poa": poa}
 

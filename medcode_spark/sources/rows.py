@@ -137,6 +137,8 @@ class Source:
     notes_lack_patients: bool = False
     split_notes: bool = False
     """Its notes may be split over rows, which `note_parts` joins."""
+    partial_bills: bool = False
+    """It may hold only some of an encounter's codes. A stored one goes only if a `no_code` row names it."""
     complete: frozenset[str] = frozenset()
     """The tables of which it holds every row, so that what it lacks is removed."""
     id_prefixes: Mapping[str, str] = field(default_factory=dict)

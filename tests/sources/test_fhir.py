@@ -66,9 +66,9 @@ def test_only_icd_codes_of_an_encounter_are_billed(tmp_path):
         coded("Condition", "9", "E11.9", encounter={}),
         resource("Observation", "10"),
     ]
-    assert [code or kind for kind, code in read(tmp_path, resources, "kind", "code")] == [
-        *("I10", "0BH17EZ", "96.04", "other_system", "other_system", "problem_list"),
-        *("no_code", "no_code", "no_encounter", "other_resource"),
+    assert [" ".join(filter(None, row)) for row in read(tmp_path, resources, "kind", "code")] == [
+        *("code I10", "code 0BH17EZ", "code 96.04", "other_system", "other_system", "problem_list"),
+        *("no_code E11.9", "no_code 0BH17EZ", "no_encounter", "other_resource"),
     ]
 
 

@@ -31,6 +31,7 @@ _SIDE = {
     "text_hash": "string",
     "blank": "boolean",
     "null_word": "boolean",  # a bill's code is spelt NULL or the like
+    "withdraws": "boolean",  # a row names a code that is to leave the bill
     "file": "string",
     "line": "long",
 }
@@ -117,7 +118,9 @@ def _bills(export: Export, stored: DataFrame, encounters: DataFrame) -> tuple[Da
     name = export.source.name
     rows = sent_bills(export).groupBy(BILL)
     sent = rows.agg(
-        F.min(F.struct("file", "line")).alias("place"), F.max(F.col("written").isNotNull()).alias("null_word")
+        F.min(F.struct("file", "line")).alias("place"),
+        F.max(F.col("written").isNotNull()).alias("null_word"),
+        F.max("withdraws").alias("withdraws"),
     )
     sent = sent.join(sent_codes(export).groupBy(BILL).agg(*hashes()), BILL, "left").select("*", "place.*")
     own = with_ownership(stored, export, encounters).where(F.col("own") | F.array_contains("other_sources", name))

@@ -12,6 +12,7 @@ from medcode_spark.progress import log
 from medcode_spark.sources.periods import Periods
 from medcode_spark.sources.refresh.changes import find_changes
 from medcode_spark.sources.refresh.erased import Screened, remember_erased, screen_erased
+from medcode_spark.sources.refresh.partial_bills import with_stored_codes
 from medcode_spark.sources.refresh.patient_ids import (
     Merges,
     refile_moved_stays,
@@ -76,6 +77,8 @@ def _load_staged(
     tables.create()
     if source.notes_lack_patients:
         export = with_patients_of_stays(export, merges.read("encounters"))
+    if source.partial_bills and export.has("code", "no_code") and not is_new:
+        export = with_stored_codes(export, tables.read("billed_codes"), folder)
 
     history = ExportHistory.read(place, source.name)
     plan = _plan(export, merges, history, consent, folder, is_new=is_new)

@@ -21,8 +21,9 @@ _TRAITS = {
     "stale": "sent.updated_at < IF(stored IS NULL, past.updated_at, stored.updated_at)",
     "later": "sent.updated_at > IF(stored IS NULL, past.updated_at, stored.updated_at)",
     "restores": "stored IS NULL AND past IS NOT NULL AND differs",
-    # A note that was retracted before it was ever loaded has no past version.
-    "seen": "array_contains(past.versions, sent.version) OR (restores AND size(past.versions) = 0)",
+    # A note that was retracted before it was ever loaded has no past version. To withdraw a code is no going back.
+    "seen": "(array_contains(past.versions, sent.version) AND NOT sent.withdraws <=> true) "
+    "OR (restores AND size(past.versions) = 0)",
     "reverts": "stale OR (differs AND (seen OR restores) AND NOT later)",
     "is_new": "later OR (differs AND NOT lacking AND NOT seen AND NOT stale)",
     "retracts_nothing": "kind = 'note' AND stored IS NULL AND NOT differs",

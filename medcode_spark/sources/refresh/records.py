@@ -32,7 +32,8 @@ def sent_bills(export: Export) -> DataFrame:
     """A row for each code, and each other input row, in every bill that it speaks for."""
     systems = F.explode(F.coalesce("speaks_for", F.array("system")))
     rows = export.of_kind(*BILL_KINDS).where("encounter_id IS NOT NULL")
-    return rows.select("encounter_id", systems.alias("system"), "file", "line", "written")
+    withdraws = F.expr("kind = 'no_code' AND code IS NOT NULL").alias("withdraws")
+    return rows.select("encounter_id", systems.alias("system"), "file", "line", "written", withdraws)
 
 
 def sent_codes(export: Export) -> DataFrame:
