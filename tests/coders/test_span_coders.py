@@ -107,7 +107,7 @@ def test_a_linker_with_nothing_to_look_for_is_refused():
 
 @pytest.mark.slow
 def test_with_no_way_to_the_hub_the_default_encoder_is_done_without_and_that_is_said(tmp_path):
-    script = "from tests.support.clinic import *\nprint(*fit(make_corpus(5), LinkerSettings()).notes)"
+    script = "from tests.support.clinic import *\nprint(*fit(make_corpus(5), load_recipe('linker')).notes)"
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
     assert "Trained without the encoder" in run(sys.executable, "-c", script, env=offline, cwd=REPOSITORY).stdout
     with pytest.raises(MedcodeError, match="cannot be loaded"):

@@ -22,6 +22,13 @@ _BACKGROUND = (
     Section.SOCIAL_HISTORY,
 )
 _STORY = (Section.NONE, Section.CHIEF_COMPLAINT, Section.PRESENT_ILLNESS, Section.INDICATION, Section.HOSPITAL_COURSE)
+_REASONS = (
+    Section.ADMISSION_DIAGNOSIS,
+    Section.INDICATION,
+    Section.CHIEF_COMPLAINT,
+    Section.HOSPITAL_COURSE,
+    Section.NONE,
+)
 UNREAD = (Section.ALLERGIES, Section.EXAMINATION, Section.INSTRUCTIONS)
 
 
@@ -55,6 +62,7 @@ class _Outline(NamedTuple):
     listed: set[Placement]
     has_list: bool
     has_statement: bool
+    is_assessed: bool
     fallback: Section | None
     """Where to find the reason for the encounter, if the provider's statement names no condition."""
 
@@ -67,9 +75,10 @@ def scores(placements: Sequence[Placement], document: Document, *, in_hospital: 
     conditions = [one for one in placements if one.is_affirmed and one.code not in code_set("never first")]
     sections = {one.sentence.section for one in conditions}
     is_assessed = any(sentence.section in _STATEMENTS for sentence in document.sentences)
-    reasons = (Section.ADMISSION_DIAGNOSIS, *((Section.INDICATION, Section.CHIEF_COMPLAINT) if is_assessed else ()))
-    fallback = next((section for section in reasons if section in sections), None)
-    outline = _Outline(listed, not listed.isdisjoint(conditions), not sections.isdisjoint(_STATEMENTS), fallback)
+    fallback = next((section for section in (_REASONS if is_assessed else _REASONS[:1]) if section in sections), None)
+    outline = _Outline(
+        listed, not listed.isdisjoint(conditions), not sections.isdisjoint(_STATEMENTS), is_assessed, fallback
+    )
     return [_score(one, outline, text, in_hospital) for one in placements]
 
 
@@ -92,7 +101,7 @@ def _score(one: Placement, outline: _Outline, text: str, in_hospital: bool) -> f
         return DISCUSSED if is_told else PASSING
     if outline.fallback:
         return PROBLEM if section == outline.fallback else DISCUSSED
-    return REPORTED
+    return DISCUSSED if outline.is_assessed else REPORTED
 
 
 def _bears_on_care(one: Placement, in_hospital: bool) -> bool:
