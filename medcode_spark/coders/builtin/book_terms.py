@@ -179,7 +179,9 @@ class _Index:
             yield from self._below(target, path._replace(penalty=path.penalty + _SEE), hops + 1)
         for subterm in entry.subterms:
             longer = path.then(subterm.title)
-            if not (entry.code and longer.readings == path.readings and not subterm.subterms):
+            # A subterm that adds no word cannot be told from its parent, as `specified NEC` or `in (due to)` cannot.
+            is_silent = entry.code and longer.readings == path.readings
+            if not (is_silent and (not subterm.subterms or (subterm.code and "(" in subterm.title))):
                 yield from self._below(subterm, longer, hops)
 
     def _follow(self, see: str) -> IndexEntry | None:

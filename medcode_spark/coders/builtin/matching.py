@@ -218,7 +218,7 @@ class ClauseMatcher:
             return False
         covered, tokens = match.places | match.extras, self._clause[number].tokens
         others = [token.word for at, token in enumerate(tokens) if (number, at) not in covered]
-        return sum(word not in word_list("qualifiers") for word in others) <= len(tokens) // 3
+        return sum(word not in word_list("qualifiers") for word in others) <= max(len(tokens) // 3, not chosen)
 
     def _is_replaced(self, other: Match, match: Match) -> bool:
         """The parts of a combination stay, as does the certain part of a doubtful one: the guidelines choose."""
