@@ -47,7 +47,7 @@ def test_omop_rows(spark, tmp_path):
         with open(tmp_path / "cdm" / f"{table}.csv", newline="") as file:
             return list(csv.DictReader(file))
 
-    texts = {"1": "=😀 fever and\r\ncough", "2": "renal failure " * 40, "3": "no fever"}
+    texts = {"1": "=😀 fever and\r\ncough", "2": "renal failure " * 40, "3": "a fever"}
     notes = [(number, f"{number}00", "7", "2024-01-01", "Signed", text) for number, text in texts.items()]
     stays = [
         ("100", "7", "2024-01-01", "2024-01-09"),
@@ -74,6 +74,7 @@ def test_omop_rows(spark, tmp_path):
     assert list(terms[0]) == NOTE_NLP.split()
     assert [int(term["note_nlp_id"]) for term in terms] == list(range(5, 5 + len(terms)))
     stale = rows(spark, lake, "SELECT code FROM suggestions WHERE assigned AND encounter_id = '300'")
+    assert stale
     assert ({term["note_id"] for term in terms}, result.left_out["stale"]) == ({"1", "2"}, len(stale))
     for term in terms:
         assert texts[term["note_id"]][int(term["offset"]) :].startswith(term["lexical_variant"])
