@@ -7,7 +7,7 @@ from medcode_spark.guidelines.tables import ICD10CM
 
 
 def not_billable(claim: Claim) -> None:
-    for candidate in [one for one in claim.candidates if not one.is_left_out and is_icd(one.system)]:
+    for candidate in [one for one in claim.candidates if is_icd(one.system)]:
         if claim.calendar.billable(candidate.label, claim.facts.day) is not False:
             continue
         if candidate.assigned and (code := _billable_form(claim, candidate)):

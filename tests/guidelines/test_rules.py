@@ -142,6 +142,7 @@ def test_a_code_is_judged_by_its_own_dates(tmp_path):
     assert final("E11.A", discharged_on=date(2025, 3, 1)) == "E11.9"
     assert final("R05 E11.A", discharged_on=date(2150, 1, 1)) == "R05 E11.A"
     assert decide("I50", score=0.1)["I50"].flags == ("not_billable",)
+    assert decide("R50", text="No fever.", places=[(3, 8)])["R50"].flags == ("negated", "not_billable")
     store_release(folder := Location.of(tmp_path), "ICD10CM", date(2019, 10, 1), ["I509"], [])
     assert final("I50.9 R05", discharged_on=date(2020, 9, 30), releases=folder) == "I50.9"
 
