@@ -30,10 +30,10 @@ def _own_store(lakehouse: Lakehouse) -> Location | None:
 
 def resolve_model(model: PathLike, lakehouse: LakehouseLike | None) -> tuple[str, Location]:
     """A name for the model that does not move, and its folder. An alias is read here, once."""
-    if os.fspath(model).startswith("builtin:"):
+    if str(model).startswith("builtin:"):
         from medcode_spark.coders.builtin.build import NAME, builtin_model
 
-        if model != NAME:
+        if str(model) != NAME:
             raise ModelError(f"There is no model {model}. The built-in one is {NAME}.")
         return NAME, builtin_model()
     if folder := find_model(Location.of(model)):

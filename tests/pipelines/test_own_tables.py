@@ -151,4 +151,5 @@ def test_a_split_by_date_holds_for_later_ingests_and_a_release_renews_the_flags(
     (tmp_path / "release.txt").write_text("4009 Made up\n")
     commands.ingest_codes(spark, lake, tmp_path / "release.txt", system="icd9cm", start=date(2015, 1, 1))
     medcode.code(spark, lake, model, min_score=0)
-    assert sorted(rows(spark, lake, billable)) == [("100", "400.9"), ("200", "400.9")]
+    # No release covers the stay of 2024, so every code that was ever billable passes there.
+    assert sorted(rows(spark, lake, billable)) == [("100", "400.9"), ("100", "401.9"), ("200", "400.9")]
