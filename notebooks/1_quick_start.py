@@ -29,7 +29,7 @@ print(medcode.code(spark, LAKEHOUSE, "quick").coded, "encounters coded")
 counts = medcode.sql(
     spark,
     LAKEHOUSE,
-    """SELECT code, count_if(assigned) AS suggested, count(rank) AS billed
+    """SELECT code, count_if(assigned) AS suggested, count(billed_codes.rank) AS billed
     FROM suggestions FULL JOIN billed_codes USING (encounter_id, system, code) GROUP BY code ORDER BY billed""",
 ).toPandas()
 counts.plot.barh(x="code", xlabel="Encounters", title="Synthetic hospital")

@@ -33,7 +33,7 @@ def test_the_demo_runs_outside_the_checkout_and_so_do_the_commands_that_it_offer
     assert all(re.match(r"\[ ?\d+:\d\d\] ", line) for line in demo.stderr.splitlines())
     offered = run("bash", "-ec", demo.stdout.partition("Try next:")[2], cwd=tmp_path, env=environment).stdout
     assert "encounter_id,code,description,score" in offered
-    assert re.search(r"428\.0 .* yes", offered)
+    assert re.search(r"\n 1 +ICD9CM +428\.0 ", offered)
     assert re.search(r"1,500 +0 +1,500", offered)
     if package is from_git:
         (tmp_path / "conf").symlink_to(REPOSITORY / "conf")
