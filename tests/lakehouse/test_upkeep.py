@@ -30,6 +30,7 @@ def test_nightly_appends_are_compacted_and_lose_nothing(spark, lakehouse, nights
     assert rows(spark, lakehouse, "SELECT revision, count(*) FROM coded_encounters GROUP BY 1") == [(nights - 1, 10)]
 
 
+@pytest.mark.slow
 def test_a_weekly_sweep_deletes_only_expired_files(spark, lakehouse, tmp_path):
     def ingest(text, diagnosis):
         export = write_export(tmp_path / "export", [note(1, 1, 1, text)], [(1, 1, 1, diagnosis)])

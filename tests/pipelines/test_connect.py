@@ -10,6 +10,7 @@ from tests.support.models import save_random_mvc
 
 
 @pytest.mark.spark
+@pytest.mark.slow
 def test_ingest_coding_cohorts_and_review_under_spark_connect_with_catalog_names(tmp_path):
     arguments = [tmp_path / "files", write_awkward(tmp_path / "export"), save_random_mvc(tmp_path)]
     environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}

@@ -16,6 +16,7 @@ ALL_NOTES = "SELECT note_id, encounter_id, patient_id, written_at, text FROM not
 ALL_CODES = "SELECT encounter_id, code, rank FROM billed_codes ORDER BY 1, 2"
 
 
+@pytest.mark.slow
 def test_delta_and_catalog_tables_load_as_their_csv_files_do(spark, tmp_path):
     lake, mapping = tmp_path / "lake", write_tables(tmp_path)
     summary = medcode.ingest_table(spark, lake, mapping)

@@ -46,6 +46,7 @@ def test_auto_says_why_and_its_model_codes_with_evidence(spark, clinic):
     )
 
 
+@pytest.mark.slow
 def test_scoring_the_export_gives_what_evaluate_gives(spark, clinic, tmp_path, capsys):
     lake, gold = clinic[0] / "lake", tmp_path / "gold"
     evaluation = medcode.evaluate(spark, lake, "auto", guidelines=False)

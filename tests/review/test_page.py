@@ -217,6 +217,7 @@ def test_the_browsers_own_keys(alice, page):
     assert page.url == alice.url
 
 
+@pytest.mark.slow
 def test_amended_notes_and_decisions_on_their_old_text_are_marked(spark, lake, alice, page, tmp_path):
     ingest(spark, lake, tmp_path, {"9": "Amended."})
     open_stay(page, alice, "9")
